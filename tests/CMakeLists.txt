@@ -1,0 +1,29 @@
+find_package(Threads REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+# tarn_test(NAME SOURCES file... [LIBRARIES library...] [LABELS label...])
+# A cmocka program that is one CTest test. The label `threads` selects it for the ThreadSanitizer
+# build, and `memory` for the build with AddressSanitizer and UndefinedBehaviorSanitizer.
+function(tarn_test name)
+  cmake_parse_arguments(TEST "" "" "SOURCES;LIBRARIES;LABELS" ${ARGN})
+  if(TARN_SANITIZE STREQUAL "thread" AND NOT "threads" IN_LIST TEST_LABELS)
+    return()
+  elseif(TARN_SANITIZE MATCHES "address" AND NOT "memory" IN_LIST TEST_LABELS)
+    return()
+  endif()
+  add_executable(test_${name} ${TEST_SOURCES})
+  target_compile_definitions(test_${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(test_${name} PRIVATE -Wall -fno-builtin)
+  target_include_directories(test_${name} PRIVATE
+    ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(test_${name} PRIVATE ${TEST_LIBRARIES} cmocka Threads::Threads)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES LABELS "${TEST_LABELS}" TIMEOUT 300)
+endfunction()
+
+# Each folder with a CMakeLists.txt tests one part of Tarn.
+file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(part ${parts})
+  get_filename_component(folder ${part} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
