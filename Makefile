@@ -21,8 +21,41 @@ test:
 	$(call check,build/tsan)
 
 lint:
-	scripts/install-packages build test lint
+	scripts/install-packages build test bench lint
 	scripts/lint
+
+.PHONY: demo bench bench-build bench-instructions bench-latency bench-soak bench-scaling bench-faces
+
+demo:
+	scripts/install-packages build
+	$(call build,build) --target tarn_malloc_shared
+	scripts/demo
+
+# See docs/benchmarks.md. PEERS replaces the rivals, and BENCH_FLAGS goes to the benchmark.
+PEERS ?= $$(bench/peers build/peers)
+results = build/bench/results
+against_peers = peers="$(PEERS)" && bench/$(1) $(BENCH_FLAGS) tarn=build/lib/libtarn-malloc.so $$peers
+
+bench-build:
+	scripts/install-packages build bench
+	$(call build,build,-DTARN_BENCHMARKS=ON) --target tarn_malloc_shared malloc_benchmarks
+
+bench: bench-build
+	$(call against_peers,compare --json $(results)/compare.json)
+	bench/report table $(results)/compare.json >$(results)/compare.md
+	bench/report chart $(results)/compare.json >$(results)/compare.svg
+
+bench-soak: bench-build
+	$(call against_peers,soak --json $(results)/soak.json)
+	bench/report soak $(results)/soak.json >$(results)/soak.svg
+
+bench-instructions bench-latency bench-scaling: bench-build
+	$(call against_peers,$(@:bench-%=%))
+
+bench-faces:
+	scripts/install-packages build bench
+	$(call build,build,-DTARN_BENCHMARKS=ON)
+	for program in build/bench/bin/bench_*; do $$program $(BENCH_FLAGS) || exit; done
 
 clean:
 	rm -rf build

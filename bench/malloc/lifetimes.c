@@ -4,7 +4,7 @@
 /* Requests that use scratch blocks and leave an entry, a key and a value, in a cache. Lifetimes
  * range from one tick to the whole run, so old entries lie among young ones. */
 uint64_t cache(void) {
-    enum { LIFETIME_DOUBLINGS = 16, TICKS = 1 << LIFETIME_DOUBLINGS, REQUESTS = 12, SCRATCH = 4 };
+    enum { LIFETIME_DOUBLINGS = 16, TICKS = 1 << LIFETIME_DOUBLINGS, REQUESTS = 9, SCRATCH = 4 };
     static chain *expiring[TICKS];
     uint64_t state = 1, sum = 0;
     for (size_t tick = 0; tick < TICKS; tick++) {
@@ -24,7 +24,7 @@ uint64_t cache(void) {
 /* Bursts of 16 to 4,096 equal blocks come and go, so that a thread cache of any capacity keeps
  * running empty and overflowing. */
 uint64_t swing(void) {
-    enum { BURSTS = 11000, LEAST = 16, DOUBLINGS = 8 };
+    enum { BURSTS = 9000, LEAST = 16, DOUBLINGS = 8 };
     static const size_t sizes[] = {16, 48, 64, 112, 200, 400, 1000, 2500};
     static uint64_t *held[LEAST << DOUBLINGS];
     uint64_t state = 1, sum = 0;
