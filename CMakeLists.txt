@@ -4,6 +4,9 @@ project(tarn VERSION 0.1.0 DESCRIPTION "A memory library for C and C++" LANGUAGE
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" TARN_TOP_LEVEL)
 option(TARN_TESTS "Build the tests and the examples" OFF)
 option(TARN_BENCHMARKS "Build the benchmarks" OFF)
+include(CMakeDependentOption)
+cmake_dependent_option(TARN_CLI "Build the tarn command" ${TARN_TOP_LEVEL}
+  "CMAKE_SYSTEM_NAME STREQUAL Linux" OFF)
 option(TARN_WERROR "Treat warnings in the library and the command as errors" OFF)
 set(TARN_SANITIZE "" CACHE STRING "Build everything with -fsanitize= of this value")
 
@@ -26,6 +29,9 @@ if(TARN_SANITIZE)
 endif()
 
 add_subdirectory(src)
+if(TARN_CLI AND NOT TARN_SANITIZE)
+  add_subdirectory(cli)
+endif()
 
 if(TARN_TESTS OR TARN_BENCHMARKS)
   enable_language(CXX)

@@ -1,0 +1,26 @@
+/* One ELF file's symbols and DWARF, through libdw. Addresses are those in the file. */
+#pragma once
+
+#include "snapshot.h"
+
+#include <gelf.h>
+
+typedef struct debuginfo debuginfo;
+
+/* Opens the file of a module. Warns and returns null if it is unreadable, or is not the file that
+ * was loaded at `time_ms`. */
+debuginfo *debuginfo_open(const module *, double time_ms);
+Elf *debuginfo_elf(debuginfo *);
+
+typedef struct {
+    const char *symbol; /* mangled; null if unknown */
+    const char *folder; /* what a relative `file` starts from, or null */
+    const char *file;   /* null if unknown */
+    int line;
+} source_position;
+
+enum { MAX_INLINED = 128 };
+
+/* Fills in one position for each function at `address`, from the innermost inlined one to the one
+ * that really runs. Returns how many: at least 1. */
+size_t debuginfo_find(debuginfo *, uint64_t address, source_position positions[MAX_INLINED]);

@@ -1,0 +1,58 @@
+/* The `tarn` command: picks the subcommand. */
+#include "command.h"
+#include "support.h"
+
+#include <libelf.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char usage[] =
+    "Usage: tarn run [OPTION...] -- PROGRAM [ARGUMENT...]\n"
+    "       tarn report FILE [LATER_FILE...] [OPTION...]\n"
+    "       tarn --help | --version\n"
+    "\n"
+    "tarn run starts an unmodified program with Tarn as its malloc.\n"
+    "  --stats                   print a summary of the heap at exit\n"
+    "  --debug                   check for heap misuse and leaks\n"
+    "  --profile FILE            sample allocations, and write a snapshot at exit\n"
+    "  --profile-signal SIGNAL   also write FILE.1, FILE.2... on this signal, such as USR2\n"
+    "  --profile-every SECONDS   also write them at this interval\n"
+    "  --options NAME=VALUE,...  add to TARN_OPTIONS\n"
+    "\n"
+    "tarn report says what holds the memory in a snapshot and, given several, what grew.\n"
+    "  --html PAGE               also write a self-contained web page\n"
+    "  --pprof OUT               also write a heap profile for pprof\n"
+    "  --top COUNT               rows to print in each table (default 20)\n";
+
+int next_option(int count, char **arguments, const struct option *options, bool stop_at_operand) {
+    int option = getopt_long(count, arguments, stop_at_operand ? "+:h" : ":h", options, NULL);
+    if (option == 'h') {
+        fputs(usage, stdout);
+        exit(0);
+    }
+    const char *last = arguments[optind - 1];
+    if (option == '?' && optopt && !text_starts_with(last, "--"))
+        fail("unknown option -%c; see tarn --help", optopt);
+    if (option == '?') fail("unknown option %s; see tarn --help", last);
+    if (option == ':') fail("%s needs a value", last);
+    return option;
+}
+
+int main(int count, char **arguments) {
+    setlocale(LC_CTYPE, "C.UTF-8");
+    elf_version(EV_CURRENT);
+    if (count < 2) {
+        fputs(usage, stderr);
+        return 2;
+    }
+    const char *name = arguments[1];
+    if (!strcmp(name, "run")) return run_command(count - 1, arguments + 1);
+    if (!strcmp(name, "report")) return report_command(count - 1, arguments + 1);
+    if (!strcmp(name, "--version")) return puts("tarn " TARN_CLI_VERSION) < 0;
+    if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help"))
+        return fputs(usage, stdout) < 0;
+    failure_status = 2;
+    fail("unknown command %s; the commands are run and report", name);
+}
