@@ -1,0 +1,3 @@
+if(NOT TARN_SANITIZE)
+  add_test(NAME docs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check)
+endif()
