@@ -82,6 +82,10 @@ static void add_options(const char *added) {
     if (*added) set_variable("TARN_OPTIONS", text_format("%s,%s", present, added));
 }
 
+static bool names_profile(const char *options) {
+    return options && (text_starts_with(options, "profile=") || strstr(options, ",profile="));
+}
+
 static void apply_flags(int count, char **arguments) {
     static const struct option options[] = {{"stats", no_argument, NULL, 's'},
                                             {"debug", no_argument, NULL, 'd'},
@@ -110,11 +114,10 @@ static void apply_flags(int count, char **arguments) {
             add_options(text_format("profile_every=%d", parse_positive(optarg)));
             repeated = true;
             break;
-        default: add_options(optarg);
+        default: add_options(optarg); profiled |= names_profile(optarg);
         }
     }
-    const char *all = getenv("TARN_OPTIONS");
-    bool has_file = all && (text_starts_with(all, "profile=") || strstr(all, ",profile="));
+    bool has_file = names_profile(getenv("TARN_OPTIONS"));
     if (repeated && !has_file) fail("--profile-signal and --profile-every need --profile FILE");
     /* Under an outer profiled run and with no file of its own, this is just another child. */
     if (profiled || (has_file && !getenv("TARN_PROFILE_PID")))
