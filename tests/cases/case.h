@@ -1,0 +1,201 @@
+/* What the cases share. A case is a whole program that knows an allocator only by the standard
+ * functions. Its opening comment states the right behaviour, and its last line of output is what it
+ * measured. It exits with 0 to pass, or with SKIPPED where the system cannot stage it.
+ *
+ * Measuring must not disturb the heap, so /proc is read without stdio streams. */
+#ifndef TARN_TESTS_CASE_H
+#define TARN_TESTS_CASE_H
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+enum { SKIPPED = 77, PATIENCE = 120 /* seconds before a case counts as hung */ };
+
+/* Defines a function that runs before every constructor, the allocator's included. */
+#define BEFORE_CONSTRUCTORS(name)                                                                  \
+    static void name(void);                                                                        \
+    __attribute__((section(".preinit_array"), used)) static void (*name##_entry)(void) = name;     \
+    static void name(void)
+
+/* Verdicts. A failed CHECK is counted for verdict(); a failed REQUIRE ends the case. */
+
+#define CHECK(ok) check(ok, __LINE__, #ok)
+#define REQUIRE(ok) ((ok) ? (void)0 : give_up(__LINE__, #ok))
+
+static int checks, failures;
+
+static inline void check(bool ok, int line, const char *text) {
+    checks++;
+    if (!ok) failures++, printf("line %d: %s\n", line, text);
+}
+
+static inline int verdict(void) {
+    printf("%d of %d checks failed\n", failures, checks);
+    return failures != 0;
+}
+
+__attribute__((noreturn)) static inline void give_up(int line, const char *text) {
+    printf("line %d: %s\n", line, text);
+    fflush(stdout);
+    _exit(1);
+}
+
+__attribute__((noreturn)) static inline void skip(const char *reason) {
+    printf("skipped: %s\n", reason);
+    fflush(stdout);
+    _exit(SKIPPED);
+}
+
+static inline void on_alarm(int number) {
+    (void)number;
+    _exit(write(STDOUT_FILENO, "hung\n", 5) == 5 ? 3 : 4);
+}
+
+static inline void watchdog(unsigned limit) {
+    signal(SIGALRM, on_alarm);
+    alarm(limit);
+}
+
+/* Measures. */
+
+/* The number after `label` in a small file of /proc. */
+static inline double number_in(const char *path, const char *label) {
+    char text[8192];
+    int file = open(path, O_RDONLY);
+    ssize_t length = read(file, text, sizeof text - 1);
+    REQUIRE(length > 0);
+    close(file);
+    text[length] = 0;
+    const char *found = strstr(text, label);
+    REQUIRE(found);
+    return strtod(found + strlen(label), NULL);
+}
+
+static inline size_t os_page(void) { return (size_t)sysconf(_SC_PAGESIZE); }
+static inline double mib(size_t bytes) { return (double)bytes / (double)MIB; }
+static inline double rss_mib(void) { return number_in("/proc/self/statm", " ") * mib(os_page()); }
+static inline double peak_mib(void) { return number_in("/proc/self/status", "VmHWM:") / 1024; }
+
+static inline int mapping_count(void) {
+    char text[4096];
+    int file = open("/proc/self/maps", O_RDONLY), lines = 0;
+    for (ssize_t length; (length = read(file, text, sizeof text)) > 0;)
+        while (length--) lines += text[length] == '\n';
+    close(file);
+    REQUIRE(lines > 0);
+    return lines;
+}
+
+static inline double seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* Work for the heap. */
+
+enum { FILL = 0x5a };
+
+static inline unsigned next_random(unsigned *state) {
+    *state = *state * 1664525u + 1013904223u;
+    return *state >> 8;
+}
+
+static inline void *filled(size_t size) {
+    void *block = malloc(size);
+    REQUIRE(block);
+    return memset(block, FILL, size);
+}
+
+static inline void *resized(void *block, size_t size) {
+    void *moved = realloc(block, size);
+    REQUIRE(moved);
+    return moved;
+}
+
+static inline bool holds_only(const void *block, int byte, size_t size) {
+    const unsigned char *bytes = (const unsigned char *)block;
+    return bytes[0] == byte && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+/* Fills `blocks`, then frees all but every `stride`th, which stay at their indexes. */
+static inline void leave_survivors(void **blocks, size_t count, size_t size, size_t stride) {
+    for (size_t i = 0; i < count; i++) blocks[i] = filled(size);
+    for (size_t i = 0; i < count; i++)
+        if (i % stride) free(blocks[i]);
+}
+
+/* Holds one block of each power of two up to `largest`, then checks and frees them. */
+static inline void use_sizes_up_to(size_t largest) {
+    void *blocks[32];
+    int count = 0;
+    for (size_t size = 1; size <= largest; size *= 2) blocks[count++] = filled(size);
+    while (count--) {
+        REQUIRE(holds_only(blocks[count], FILL, (size_t)1 << count));
+        free(blocks[count]);
+    }
+}
+
+/* Threads and processes. */
+
+/* The stack is too small for a huge page, which would be counted against the heap. */
+static inline pthread_t start_thread(void *(*body)(void *), void *argument) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 256 * KIB);
+    REQUIRE(pthread_create(&thread, &attributes, body, argument) == 0);
+    pthread_attr_destroy(&attributes);
+    return thread;
+}
+
+/* Whether a forked child can use the heap. */
+static inline bool child_allocates(void) {
+    int status;
+    pid_t child = fork();
+    REQUIRE(child >= 0);
+    if (child == 0) {
+        watchdog(PATIENCE);
+        use_sizes_up_to(MIB);
+        _exit(0);
+    }
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
+/* Runs the case again, with one argument, so that the allocator starts under a limit. */
+static inline void restart_limited(char **argv, int resource, size_t bytes) {
+    struct rlimit limit = {bytes, bytes};
+    REQUIRE(setrlimit(resource, &limit) == 0);
+    execl("/proc/self/exe", argv[0], "limited", (char *)NULL);
+    give_up(__LINE__, "exec");
+}
+
+/* Loads the library that is built from this case's namesake in plugins/. */
+static inline void *open_plugin(char **argv) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s.so", argv[0]);
+    void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!plugin) give_up(__LINE__, dlerror());
+    return plugin;
+}
+
+#endif
