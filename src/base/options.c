@@ -1,0 +1,123 @@
+/* Reads the options. A backslash makes the next character, a comma for one, part of the value. */
+#include "base/options.h"
+
+#include "base/message.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+struct options options = {.retain = RETAIN_AUTOMATIC, .huge_pages = true};
+
+/* Each reader leaves `target` alone unless it accepts all of `text`. */
+
+static bool read_switch(const char *text, void *target) {
+    static const char *const words[] = {"0", "1", "off", "on", "false", "true", "no", "yes"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(text, words[i]) != 0) continue;
+        *(bool *)target = i % 2;
+        return true;
+    }
+    return false;
+}
+
+/* 65536, 64K, 64KiB, 64 kb or 1.5G. Every unit is a power of 1024. Not by strtod, which follows
+ * the locale and accepts "nan". */
+static bool read_size(const char *text, void *target) {
+    static const char units[] = "kmgt";
+    double value = 0, divisor = 1;
+    size_t digits = 0;
+    for (bool fraction = false;; text++) {
+        if (*text == '.' && !fraction) {
+            fraction = true;
+            continue;
+        }
+        if (*text < '0' || *text > '9') break;
+        value = value * 10 + (*text - '0');
+        divisor *= fraction ? 10 : 1;
+        digits++;
+    }
+    text += strspn(text, " ");
+    const char *unit = *text ? strchr(units, *text | 0x20) : NULL;
+    if (unit) {
+        value *= (double)((uint64_t)1 << 10 * (unit - units + 1));
+        text += (text[1] | 0x20) == 'i' ? 2 : 1;
+    }
+    if ((*text | 0x20) == 'b') text++;
+    if (!digits || *text || !(value / divisor < (double)SIZE_MAX)) return false;
+    *(size_t *)target = (size_t)(value / divisor);
+    return true;
+}
+
+struct value_type {
+    bool (*read)(const char *text, void *target);
+    const char *valid;
+};
+
+static const struct value_type a_switch = {read_switch, "1, 0, on, off, true, false, yes or no"};
+static const struct value_type a_size = {read_size, "a size such as 65536, 64K, 64MiB or 1.5gb"};
+
+static const struct option {
+    const char *name;
+    const struct value_type *type;
+    void *target;
+} table[] = {
+    {"limit", &a_size, &options.limit},
+    {"retain", &a_size, &options.retain},
+    {"huge_pages", &a_switch, &options.huge_pages},
+    {"purger", &a_switch, &options.purger},
+};
+
+static void list_names(char *names, size_t size) {
+    size_t length = 0;
+    for (size_t i = 0; i < COUNT_OF(table) && length < size; i++)
+        length +=
+            (size_t)snprintf(names + length, size - length, "%s%s", i ? ", " : "", table[i].name);
+}
+
+static char *without_blanks(char *text) {
+    text += strspn(text, " \t\n");
+    for (char *end = text + strlen(text); end > text && strchr(" \t\r\n", end[-1]);) *--end = 0;
+    return text;
+}
+
+/* A name alone turns a switch on. */
+static void apply(char *setting) {
+    char *equals = strchr(setting, '=');
+    if (equals) *equals = 0;
+    const char *name = without_blanks(setting), *value = equals ? without_blanks(equals + 1) : "";
+    if (!*name && !equals) return;
+
+    const struct option *option = table;
+    while (option < table + COUNT_OF(table) && strcmp(name, option->name) != 0) option++;
+    bool known = option < table + COUNT_OF(table);
+    if (known && !equals && option->type == &a_switch) value = "1";
+    if (known && option->type->read(value, option->target)) return;
+
+    char names[512];
+    list_names(names, sizeof names);
+    if (known)
+        message_print("TARN_OPTIONS: ignoring bad value '%.80s' for %s, which takes %s; "
+                      "the options are %s",
+                      value, name, option->type->valid, names);
+    else
+        message_print("TARN_OPTIONS: ignoring unknown option '%.80s'; the options are %s", name,
+                      names);
+}
+
+void options_read(const char *text) {
+    while (*text) {
+        char setting[OPTION_TEXT_SIZE] = {0};
+        size_t length = 0;
+        for (; *text && *text != ','; text++, length++) {
+            if (*text == '\\' && text[1]) text++;
+            if (length < sizeof setting - 1) setting[length] = *text;
+        }
+        if (*text) text++;
+        if (length < sizeof setting)
+            apply(setting);
+        else
+            message_print("TARN_OPTIONS: ignoring '%.40s...', which is longer than %zu bytes",
+                          setting, sizeof setting - 1);
+    }
+}

@@ -1,0 +1,24 @@
+/* TARN_OPTIONS=name=value,name=value. docs/options.md says what each one does. */
+#ifndef TARN_BASE_OPTIONS_H
+#define TARN_BASE_OPTIONS_H
+
+#include "os/compiler.h"
+
+#define RETAIN_AUTOMATIC SIZE_MAX
+
+enum { OPTION_TEXT_SIZE = 4096 };
+
+struct options {
+    size_t limit; /* 0 for none */
+    size_t retain;
+    bool huge_pages;
+    bool purger;
+};
+
+/* Constant once the engine has started. */
+extern INTERNAL struct options options;
+
+/* Applies `text` to `options`. Each unknown name or bad value gets a warning and is skipped. */
+void options_read(const char *text);
+
+#endif

@@ -1,0 +1,48 @@
+/* What Tarn asks of the compiler beyond C11. gcc and clang both have all of it. */
+#ifndef TARN_OS_COMPILER_H
+#define TARN_OS_COMPILER_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+#define COLD __attribute__((cold, noinline))
+#define EXPORT __attribute__((visibility("default")))
+
+/* Marks a variable of another file as this library's own, so that it is reached without the GOT. */
+#define INTERNAL __attribute__((visibility("hidden")))
+
+/* Any other TLS model may allocate on first use. */
+#define THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
+
+#define load_relaxed(object) atomic_load_explicit(object, memory_order_relaxed)
+#define store_relaxed(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
+
+/* For a counter that is written under a lock, and read without it as a hint. */
+#define add_relaxed(object, amount) store_relaxed(object, load_relaxed(object) + (amount))
+#define subtract_relaxed(object, amount) store_relaxed(object, load_relaxed(object) - (amount))
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+enum { CACHE_LINE = 64 };
+
+/* The bits of the addresses that the system hands out unless it is asked for higher ones. */
+#define ADDRESS_BITS (sizeof(void *) == 8 ? 48 : 32)
+
+ALWAYS_INLINE void cpu_relax(void) {
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+#endif

@@ -1,0 +1,125 @@
+/* The process and its threads on Linux. */
+#include "os/process.h"
+
+#include "os/linux/syscall.h"
+#include "os/lock.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <time.h>
+
+#ifdef __GLIBC__
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern void *__libc_stack_end;
+void _IO_list_lock(void);
+void _IO_list_unlock(void);
+void _IO_list_resetlock(void);
+// NOLINTEND(bugprone-reserved-identifier)
+
+/* Before glibc has set `environ`, the variables are where the kernel left them, past argv. */
+static char **variables(void) {
+    long *count = __libc_stack_end;
+    return environ || !getauxval(AT_BASE) ? environ : (char **)count + *count + 2;
+}
+
+/* fork locks the list of streams after our handler has run. A thread that holds it may be waiting
+ * for a stream whose owner is waiting for us, so it has to come before our locks. */
+static void streams_lock(void) { _IO_list_lock(); }
+static void streams_unlock(void) { _IO_list_unlock(); }
+static void streams_reset(void) { _IO_list_resetlock(); }
+#else
+static char **variables(void) { return environ; }
+static void streams_lock(void) {}
+static void streams_unlock(void) {}
+static void streams_reset(void) {}
+#endif
+
+/* Not getenv, which shells replace with one that works only once they have started. */
+const char *os_environment(const char *name) {
+    size_t length = strlen(name);
+    if (getauxval(AT_SECURE)) return NULL;
+    for (char **variable = variables(); variable && *variable; variable++)
+        if (strncmp(*variable, name, length) == 0 && (*variable)[length] == '=')
+            return *variable + length + 1;
+    return NULL;
+}
+
+void os_write_error(const char *text, size_t length) {
+    while (length) {
+        long written = system_call(SYS_write, STDERR_FILENO, text, length);
+        if (written == -EINTR) continue;
+        if (written <= 0) return;
+        text += written;
+        length -= (size_t)written;
+    }
+}
+
+unsigned os_cpu_count(void) {
+    unsigned long mask[128] = {0};
+    unsigned count = 0;
+    system_call(SYS_sched_getaffinity, 0, sizeof mask, mask);
+    for (size_t i = 0; i < COUNT_OF(mask); i++) count += (unsigned)__builtin_popcountl(mask[i]);
+    return count ? count : 1;
+}
+
+uint32_t os_milliseconds(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (uint32_t)now.tv_sec * 1000 + (uint32_t)now.tv_nsec / 1000000;
+}
+
+enum { FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129 };
+
+void os_wait(_Atomic uint32_t *word, uint32_t value, unsigned milliseconds) {
+    long timeout[] = {(long)(milliseconds / 1000), (long)(milliseconds % 1000 * 1000000)};
+    system_call(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, timeout);
+}
+
+void os_wake_one(_Atomic uint32_t *word) { system_call(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1); }
+
+void os_sleep(unsigned milliseconds) {
+    _Atomic uint32_t never_woken = 0;
+    os_wait(&never_woken, 0, milliseconds);
+}
+
+static pthread_key_t exit_key;
+static void (*exit_hook)(void);
+
+static void run_exit_hook(void *unused) {
+    (void)unused;
+    exit_hook();
+}
+
+void os_thread_on_exit(void (*hook)(void)) {
+    if (pthread_key_create(&exit_key, run_exit_hook) == 0) exit_hook = hook;
+}
+
+void os_thread_watch(void) {
+    int saved = errno;
+    if (exit_hook) pthread_setspecific(exit_key, &exit_key);
+    errno = saved;
+}
+
+static void *run_body(void *body) {
+    ((void (*)(void))body)();
+    return NULL;
+}
+
+bool os_thread_start(void (*body)(void)) {
+    sigset_t all, before;
+    pthread_t thread;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(&thread, NULL, run_body, (void *)body) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started) pthread_detach(thread);
+    return started;
+}
+
+/* Handlers that come before a fork run newest first, and those after it oldest first. */
+void os_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
+    pthread_atfork(before, in_parent, in_child);
+    pthread_atfork(streams_lock, streams_unlock, streams_reset);
+}

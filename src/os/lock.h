@@ -1,0 +1,57 @@
+/* A lock that spins briefly and then sleeps. All zeroes is unlocked. heap/world.h gives the order
+ * in which locks are taken.
+ *
+ * Releasing is a plain store, so a pair costs one atomic instruction and not two. The price is that
+ * a release can miss a waiter who arrives in the same instant. Waiters therefore look again before
+ * they sleep, and sleep with a timeout. */
+#ifndef TARN_OS_LOCK_H
+#define TARN_OS_LOCK_H
+
+#include "os/compiler.h"
+
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define os_single_threaded() __libc_single_threaded
+#else
+#define os_single_threaded() false
+#endif
+
+struct lock {
+    _Atomic uint32_t held;
+    _Atomic uint32_t contended; /* someone may be asleep on this word */
+};
+
+/* Set while this thread holds every lock, as across fork. Taking and releasing then do nothing, so
+ * that other fork handlers can allocate. */
+extern INTERNAL THREAD_LOCAL bool lock_holds_all;
+
+void lock_wait(struct lock *lock);
+void lock_wake(struct lock *lock);
+
+ALWAYS_INLINE bool lock_try(struct lock *lock) {
+    if (unlikely(lock_holds_all)) return true;
+    if (!os_single_threaded())
+        return !atomic_exchange_explicit(&lock->held, 1, memory_order_acquire);
+    if (load_relaxed(&lock->held)) return false;
+    store_relaxed(&lock->held, 1);
+    return true;
+}
+
+ALWAYS_INLINE void lock_acquire(struct lock *lock) {
+    if (unlikely(!lock_try(lock))) lock_wait(lock);
+}
+
+/* This reads the lock after releasing it, so a lock must lie in memory that stays mapped, such as
+ * metadata. */
+ALWAYS_INLINE void lock_release(struct lock *lock) {
+    if (unlikely(lock_holds_all)) return;
+    atomic_store_explicit(&lock->held, 0, memory_order_release);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (unlikely(load_relaxed(&lock->contended))) lock_wake(lock);
+}
+
+/* Sleeps while `*word` is `value`, for at most that long. May return early. */
+void os_wait(_Atomic uint32_t *word, uint32_t value, unsigned milliseconds);
+void os_wake_one(_Atomic uint32_t *word);
+
+#endif

@@ -1,0 +1,33 @@
+/* The process and its threads. Nothing here allocates, except where it says so. */
+#ifndef TARN_OS_PROCESS_H
+#define TARN_OS_PROCESS_H
+
+#include "os/compiler.h"
+
+/* The value of an environment variable, or NULL. A setuid program has none. */
+const char *os_environment(const char *name);
+
+void os_write_error(const char *text, size_t length);
+
+unsigned os_cpu_count(void);
+
+/* A cheap, coarse clock that wraps. Programs wrap the C library's clock with code that allocates,
+ * so the caller holds no lock and is ready to be entered again. */
+uint32_t os_milliseconds(void);
+
+void os_sleep(unsigned milliseconds);
+
+/* Names the function that runs in each thread that has called os_thread_watch, when it ends. */
+void os_thread_on_exit(void (*hook)(void));
+
+/* May allocate. */
+void os_thread_watch(void);
+
+/* Starts a detached thread that takes no signals. Allocates. */
+bool os_thread_start(void (*body)(void));
+
+/* `before` runs with the C library's stream list locked. Allocates, and may not be called from
+ * inside malloc. */
+void os_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
+
+#endif

@@ -1,0 +1,188 @@
+/* Handing out runs and taking them back. */
+#include "page/state.h"
+
+#include "os/memory.h"
+#include "page/frame.h"
+#include "page/free_runs.h"
+#include "page/resident.h"
+
+#include <string.h>
+
+/* A process stays on small pages until it holds this much, so that small ones stay small. */
+#define SMALL_PROCESS_PAGES (4 * MIB / PAGE_BYTES)
+
+struct page_state page_state;
+_Atomic size_t page_growth;
+
+static bool within_limit(size_t more) {
+    size_t limit = load_relaxed(&page_state.limit);
+    return !limit || load_relaxed(&page_state.taken) + more <= limit;
+}
+
+/* Counts pages of a free run as resident, and with them the rest of any huge page they are on. */
+static size_t make_resident(struct run *run, size_t first, size_t end, unsigned flags) {
+    if (flags & PAGE_SPARSE)
+        frames_forbid_huge(first, end);
+    else if (load_relaxed(&page_state.resident) + (end - first) > SMALL_PROCESS_PAGES)
+        frames_prefer_huge(run, first, end);
+    if (frame_state(first) == FRAME_HUGE_PAGE)
+        first = max_size(align_down(first, FRAME_PAGES), run_first(run));
+    if (frame_state(end - 1) == FRAME_HUGE_PAGE)
+        end = min_size(align_up(end, FRAME_PAGES), run_end(run));
+
+    size_t fresh = resident_set(first, end);
+    if (!fresh) return 0;
+    free_runs_warm(run, fresh);
+    add_relaxed(&page_state.resident, fresh);
+    add_relaxed(&page_growth, fresh);
+    return fresh;
+}
+
+static struct run *claim(struct run *run, size_t first, size_t end, unsigned flags) {
+    bool ready = run->resident == run->pages && !(flags & PAGE_SPARSE);
+    size_t fresh = ready ? 0 : make_resident(run, first, end, flags);
+    run = free_runs_cut(run, first, end);
+    add_relaxed(&page_state.taken, end - first);
+    stock_note_taken(fresh);
+    return run;
+}
+
+static struct run *find_room(size_t pages, size_t alignment, unsigned flags) {
+    if (!within_limit(pages) || !free_runs_reserve()) return NULL;
+    if (flags & PAGE_WARM_ONLY) return free_runs_find_warm(pages, alignment);
+    struct run *run = free_runs_find_any(pages, alignment);
+    return run ? run : frames_map(pages + excess_over(alignment, FRAME_PAGES));
+}
+
+static void make_zero(struct page_range dirty, bool by_purging) {
+    char *start = page_address(dirty.first), *end = page_address(dirty.end);
+    char *inner_start = (char *)align_up((uintptr_t)start, os_page_size);
+    char *inner_end = (char *)align_down((uintptr_t)end, os_page_size);
+    if (by_purging && inner_start < inner_end &&
+        os_purge(inner_start, (size_t)(inner_end - inner_start))) {
+        memset(start, 0, (size_t)(inner_start - start));
+        start = inner_end;
+    }
+    memset(start, 0, (size_t)(end - start));
+}
+
+struct run *page_take(size_t pages, size_t alignment, unsigned flags) {
+    struct page_range dirty = {0, 0};
+    lock_acquire(&page_state.lock);
+    struct run *run = find_room(pages, alignment, flags);
+    if (run) {
+        size_t first = run_place(run, pages, alignment);
+        if (flags & PAGE_ZEROED) dirty = resident_hull(first, first + pages);
+        run = claim(run, first, first + pages, flags);
+    }
+    lock_release(&page_state.lock);
+    if (dirty.first < dirty.end) make_zero(dirty, flags & PAGE_SPARSE);
+    return run;
+}
+
+/* Adds a taken run to the free ones, and releases the lock. */
+static void give_back_and_unlock(struct run *run) {
+    size_t pages = run->pages;
+    subtract_relaxed(&page_state.taken, pages);
+    free_runs_insert(run);
+    bool surplus = stock_note_released(pages);
+    lock_release(&page_state.lock);
+    if (surplus) stock_purge_surplus();
+}
+
+/* A run may have been hollowed and then written to, so none of it can be trusted to be zero. */
+static void count_as_resident(struct run *run) {
+    add_relaxed(&page_state.resident, resident_set(run_first(run), run_end(run)));
+    run->resident = run->pages;
+}
+
+void page_release(struct run *run) {
+    lock_acquire(&page_state.lock);
+    count_as_resident(run);
+    give_back_and_unlock(run);
+}
+
+void page_refill(struct run *run) {
+    lock_acquire(&page_state.lock);
+    count_as_resident(run);
+    lock_release(&page_state.lock);
+}
+
+static bool extend(struct run *run, size_t pages) {
+    size_t first = run_end(run), end = run_first(run) + pages;
+    if (!within_limit(end - first)) return false;
+    struct run *next = page_tag(first) == TAG_FREE ? page_run(first) : NULL;
+    size_t edge = next ? run_end(next) : first;
+    if (edge < end)
+        next = frame_state(edge) == FRAME_UNMAPPED ? frames_map_at(edge, end - edge) : NULL;
+    if (!next) return false;
+    run_forget(claim(next, first, end, 0));
+    run->pages = (uint32_t)pages;
+    return true;
+}
+
+bool page_resize(struct run *run, size_t pages) {
+    if (pages == run->pages) return true;
+    lock_acquire(&page_state.lock);
+    bool possible = free_runs_reserve();
+    if (possible && pages < run->pages) {
+        struct run *rest = run_split(run, pages);
+        count_as_resident(rest);
+        give_back_and_unlock(rest);
+        return true;
+    }
+    possible = possible && extend(run, pages);
+    lock_release(&page_state.lock);
+    return possible;
+}
+
+/* Moves whole frames by remapping, which leaves the target with the source's advice. */
+static bool move_frames(char *from, char *to, size_t bytes) {
+    if (((uintptr_t)from | (uintptr_t)to) % FRAME_BYTES || !os_move(from, to, bytes)) return false;
+    os_advise_huge(to, bytes, false);
+    lock_acquire(&page_state.lock);
+    frames_forbid_huge(page_of(to), page_of(to + bytes));
+    lock_release(&page_state.lock);
+    return true;
+}
+
+void page_move(struct run *from, struct run *to, size_t bytes) {
+    size_t whole = align_down(bytes, FRAME_BYTES), emptied = 0;
+    if (whole && move_frames(from->start, to->start, whole)) emptied = whole;
+    for (size_t done = emptied; done < bytes; done += FRAME_BYTES) {
+        memcpy(to->start + done, from->start + done, min_size(bytes - done, FRAME_BYTES));
+        bool purgeable = done == emptied && done < whole && run_first(from) % FRAME_PAGES == 0;
+        if (purgeable && os_purge(from->start + done, FRAME_BYTES)) emptied += FRAME_BYTES;
+    }
+    lock_acquire(&page_state.lock);
+    count_as_resident(from);
+    size_t gone = resident_clear(run_first(from), run_first(from) + emptied / PAGE_BYTES);
+    from->resident -= (uint32_t)gone;
+    subtract_relaxed(&page_state.resident, gone);
+    give_back_and_unlock(from);
+}
+
+size_t page_set_limit(size_t bytes) {
+    return atomic_exchange(&page_state.limit, bytes ? max_size(bytes / PAGE_BYTES, 1) : 0) *
+           PAGE_BYTES;
+}
+
+struct page_counts page_counts(void) {
+    return (struct page_counts){.taken = load_relaxed(&page_state.taken),
+                                .resident = load_relaxed(&page_state.resident),
+                                .stock = load_relaxed(&free_runs_stock),
+                                .limit = load_relaxed(&page_state.limit)};
+}
+
+void page_each_run(void (*visit)(struct run *, void *context), void *context) {
+    for (size_t page = 0; (page = frames_next_mapped(page));) {
+        struct run *run = page_run(page);
+        page = run_end(run);
+        visit(run, context);
+    }
+}
+
+void page_each_lock(void (*action)(struct lock *)) {
+    action(&page_state.purge_lock);
+    action(&page_state.lock);
+}
