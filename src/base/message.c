@@ -43,5 +43,5 @@ void misuse_interior_pointer(const void *pointer) {
 }
 
 void misuse_foreign_pointer(const void *pointer) {
-    message_stop("invalid pointer %p: foreign (not from this heap), or already freed", pointer);
+    message_stop("invalid pointer %p: foreign, not from this heap", pointer);
 }

@@ -19,6 +19,7 @@
 struct lock {
     _Atomic uint32_t held;
     _Atomic uint32_t contended; /* someone may be asleep on this word */
+    _Atomic size_t acquisitions;
 };
 
 /* Set while this thread holds every lock, as across fork. Taking and releasing then do nothing, so
@@ -39,6 +40,7 @@ ALWAYS_INLINE bool lock_try(struct lock *lock) {
 
 ALWAYS_INLINE void lock_acquire(struct lock *lock) {
     if (unlikely(!lock_try(lock))) lock_wait(lock);
+    add_relaxed(&lock->acquisitions, 1);
 }
 
 /* This reads the lock after releasing it, so a lock must lie in memory that stays mapped, such as

@@ -28,8 +28,8 @@ enum { TAG_SHARD_SHIFT = 8, TAG_CLASS_MASK = (1 << TAG_SHARD_SHIFT) - 1 };
 
 struct leaf {
     _Atomic uint16_t tags[LEAF_PAGES];
-    _Atomic(struct run *) runs[LEAF_PAGES]; /* valid for tagged pages, and a run's first */
-    uint64_t resident[LEAF_PAGES / 64];     /* see resident.h */
+    _Atomic(struct run *) runs[LEAF_PAGES];   /* valid for tagged pages, and a run's first */
+    uint64_t resident[LEAF_PAGES / 64];       /* see resident.h */
     uint8_t frames[LEAF_PAGES / FRAME_PAGES]; /* see frame.h */
 };
 
@@ -52,6 +52,15 @@ ALWAYS_INLINE unsigned page_tag(size_t page) {
 
 ALWAYS_INLINE struct run *page_run(size_t page) {
     return load_relaxed(&page_leaf(page)->runs[page % LEAF_PAGES]);
+}
+
+/* The page's run, or NULL if the page has another tag. */
+ALWAYS_INLINE struct run *page_run_if_tagged(size_t page, unsigned tag) {
+    struct leaf *leaf = page_leaf(page);
+    if (load_relaxed(&leaf->tags[page % LEAF_PAGES]) != tag) return NULL;
+    struct run *run = load_relaxed(&leaf->runs[page % LEAF_PAGES]);
+    if (!run) __builtin_unreachable();
+    return run;
 }
 
 static inline void page_mark(size_t page, struct run *run, unsigned tag) {

@@ -162,3 +162,8 @@ void metadata_each_lock(void (*action)(struct lock *)) {
     for (size_t lane = 0; lane < METADATA_LANES; lane++) action(&lanes[lane].lock);
     action(&source.lock);
 }
+
+size_t metadata_shared_acquisitions(void) {
+    return load_relaxed(&source.lock.acquisitions) +
+           load_relaxed(&lanes[METADATA_COMMON_LANE].lock.acquisitions);
+}

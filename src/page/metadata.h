@@ -20,4 +20,7 @@ void metadata_each_range(void (*visit)(void *start, size_t size, void *context),
 
 void metadata_each_lock(void (*action)(struct lock *));
 
+/* How often the locks that all shards share have been taken. */
+size_t metadata_shared_acquisitions(void);
+
 #endif

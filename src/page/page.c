@@ -80,12 +80,15 @@ struct run *page_take(size_t pages, size_t alignment, unsigned flags) {
     return run;
 }
 
-/* Adds a taken run to the free ones, and releases the lock. */
-static void give_back_and_unlock(struct run *run) {
+/* Adds a taken run to the free ones. Returns true if there is a surplus to purge. */
+static bool give_back(struct run *run) {
     size_t pages = run->pages;
     subtract_relaxed(&page_state.taken, pages);
     free_runs_insert(run);
-    bool surplus = stock_note_released(pages);
+    return stock_note_released(pages);
+}
+
+static void unlock_and_purge(bool surplus) {
     lock_release(&page_state.lock);
     if (surplus) stock_purge_surplus();
 }
@@ -99,7 +102,18 @@ static void count_as_resident(struct run *run) {
 void page_release(struct run *run) {
     lock_acquire(&page_state.lock);
     count_as_resident(run);
-    give_back_and_unlock(run);
+    unlock_and_purge(give_back(run));
+}
+
+void page_release_all(struct list *runs) {
+    if (!runs->first) return;
+    bool surplus = false;
+    lock_acquire(&page_state.lock);
+    for (struct run *run; (run = list_pop(runs));) {
+        count_as_resident(run);
+        surplus = give_back(run);
+    }
+    unlock_and_purge(surplus);
 }
 
 void page_refill(struct run *run) {
@@ -128,7 +142,7 @@ bool page_resize(struct run *run, size_t pages) {
     if (possible && pages < run->pages) {
         struct run *rest = run_split(run, pages);
         count_as_resident(rest);
-        give_back_and_unlock(rest);
+        unlock_and_purge(give_back(rest));
         return true;
     }
     possible = possible && extend(run, pages);
@@ -138,7 +152,7 @@ bool page_resize(struct run *run, size_t pages) {
 
 /* Moves whole frames by remapping, which leaves the target with the source's advice. */
 static bool move_frames(char *from, char *to, size_t bytes) {
-    if (((uintptr_t)from | (uintptr_t)to) % FRAME_BYTES || !os_move(from, to, bytes)) return false;
+    if ((uintptr_t)to % os_page_size || !os_move(from, to, bytes)) return false;
     os_advise_huge(to, bytes, false);
     lock_acquire(&page_state.lock);
     frames_forbid_huge(page_of(to), page_of(to + bytes));
@@ -147,19 +161,23 @@ static bool move_frames(char *from, char *to, size_t bytes) {
 }
 
 void page_move(struct run *from, struct run *to, size_t bytes) {
-    size_t whole = align_down(bytes, FRAME_BYTES), emptied = 0;
-    if (whole && move_frames(from->start, to->start, whole)) emptied = whole;
-    for (size_t done = emptied; done < bytes; done += FRAME_BYTES) {
-        memcpy(to->start + done, from->start + done, min_size(bytes - done, FRAME_BYTES));
-        bool purgeable = done == emptied && done < whole && run_first(from) % FRAME_PAGES == 0;
-        if (purgeable && os_purge(from->start + done, FRAME_BYTES)) emptied += FRAME_BYTES;
+    size_t head = min_size(-(uintptr_t)from->start % FRAME_BYTES, bytes);
+    size_t whole = align_down(bytes - head, FRAME_BYTES), emptied = 0;
+    char *source = from->start + head, *target = to->start + head;
+    memcpy(to->start, from->start, head);
+    if (whole && move_frames(source, target, whole)) emptied = whole;
+    for (size_t done = emptied; done < whole; done += FRAME_BYTES) {
+        memcpy(target + done, source + done, FRAME_BYTES);
+        if (done == emptied && os_purge(source + done, FRAME_BYTES)) emptied += FRAME_BYTES;
     }
+    memcpy(target + whole, source + whole, bytes - head - whole);
+
     lock_acquire(&page_state.lock);
     count_as_resident(from);
-    size_t gone = resident_clear(run_first(from), run_first(from) + emptied / PAGE_BYTES);
+    size_t gone = resident_clear(page_of(source), page_of(source + emptied));
     from->resident -= (uint32_t)gone;
     subtract_relaxed(&page_state.resident, gone);
-    give_back_and_unlock(from);
+    unlock_and_purge(give_back(from));
 }
 
 size_t page_set_limit(size_t bytes) {

@@ -19,6 +19,9 @@ struct run *page_take(size_t pages, size_t alignment, unsigned flags);
 /* Takes back a run without tags. This may purge, so it is best called with no lock held. */
 void page_release(struct run *run);
 
+/* The same for each run of the list, which it empties. */
+void page_release_all(struct list *runs);
+
 /* Changes a run's length in place, if the pages after it can be had. Pages that it loses must have
  * no tags. */
 bool page_resize(struct run *run, size_t pages);

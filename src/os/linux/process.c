@@ -85,7 +85,7 @@ void os_sleep(unsigned milliseconds) {
 }
 
 static pthread_key_t exit_key;
-static void (*exit_hook)(void);
+static void (*_Atomic exit_hook)(void);
 
 static void run_exit_hook(void *unused) {
     (void)unused;

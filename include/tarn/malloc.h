@@ -1,0 +1,54 @@
+/* The general allocator. With libtarn-malloc, malloc and new use the same heap, and blocks may pass
+ * between them and these functions.
+ *
+ * Threads: any function may be called from any thread, and a block may be freed by any.
+ * Time: amortised constant, apart from clearing and copying.
+ * Failure: NULL, with errno set to ENOMEM. The heap stays usable. */
+#ifndef TARN_MALLOC_H
+#define TARN_MALLOC_H
+
+#include <tarn/api.h>
+
+#define TARN_VERSION "0.1.0"
+
+TARN_API_BEGIN
+
+/* Every block is aligned to 16 bytes. A size of 0 gives a block too. */
+void *tarn_malloc(size_t size);
+void *tarn_calloc(size_t count, size_t size);
+
+/* `alignment` is any power of two; otherwise NULL with EINVAL. */
+void *tarn_aligned_alloc(size_t alignment, size_t size);
+
+/* On failure the block is untouched. A size of 0 frees it and returns NULL. */
+void *tarn_realloc(void *block, size_t size);
+
+/* Both accept NULL and leave errno alone. A pointer that is not Tarn's, or the block that was just
+ * freed, stops the program with a message. `size` is the one that was asked for. */
+void tarn_free(void *block);
+void tarn_free_sized(void *block, size_t size);
+
+/* How many bytes of the block may be used: at least what was asked for. 0 for NULL. */
+size_t tarn_usable_size(const void *block);
+
+/* Gives all free memory back to the system, even from between live blocks, and returns how many
+ * bytes that was. Other threads empty their caches at their next slow call. Takes time in
+ * proportion to what was freed since the last trim. */
+size_t tarn_trim(void);
+
+/* Limits the memory behind all blocks, pools, arenas and private heaps; 0 means no limit. Returns
+ * the limit before. Memory that is in use already stays valid. */
+size_t tarn_set_limit(size_t bytes);
+
+/* Called when the limit or the system refuses a request for `size` bytes, on the thread that made
+ * it and with no lock held. It may free memory, and returns true to have the request tried again.
+ * It must return, not throw or jump. Its own allocations fail without calling it. */
+typedef bool tarn_limit_callback(size_t size, void *context);
+void tarn_on_limit(tarn_limit_callback *callback, void *context);
+
+/* The TARN_VERSION of the library that is running. */
+const char *tarn_version(void);
+
+TARN_API_END
+
+#endif

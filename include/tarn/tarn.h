@@ -1,0 +1,8 @@
+/* All of Tarn's C interface. */
+#ifndef TARN_TARN_H
+#define TARN_TARN_H
+
+#include <tarn/fixed.h>
+#include <tarn/malloc.h>
+
+#endif

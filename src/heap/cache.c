@@ -1,0 +1,219 @@
+/* Refilling and emptying the stacks of a cache, and deciding how deep each should be.
+ *
+ * A stack starts with no room at all. It doubles when it has missed often enough to be worth the
+ * memory, and halves when idle. What stacks could hold is charged to one budget for the process,
+ * since nobody can take blocks from a thread that sleeps. */
+#include "heap/cache.h"
+
+#include "page/metadata.h"
+#include "span/central.h"
+#include "span/shard.h"
+
+#include <string.h>
+
+enum { HIGHEST_ORDER = 9, DRAINING_ORDER = 4 };
+#define FIRST_STACK_BYTES KIB
+#define MOST_STACK_BYTES (256 * KIB)
+#define BYTES_WORTH_A_MISS (2 * KIB)
+
+/* A cache may always have the least, and never has more than the most. */
+#define LEAST_CACHE_BYTES (48 * KIB)
+#define MOST_CACHE_BYTES (4 * MIB)
+
+static void *const nothing;
+#define NO_STACK ((void **)&nothing)
+
+const struct cache empty_cache = {.top = {[0 ... STACK_COUNT - 1] = NO_STACK},
+                                  .limit = {[0 ... STACK_COUNT - 1] = NO_STACK}};
+_Static_assert(sizeof(struct cache) <= 2 * KIB, "records come in powers of two");
+
+struct lock caches_lock;
+static struct list caches;
+static _Atomic size_t cache_count, total_charged;
+
+static size_t budget(void) { return max_size(32 * MIB, shard_count * MIB); }
+
+static unsigned shard_of(const struct cache *cache) { return cache->shard_tag >> TAG_SHARD_SHIFT; }
+static size_t class_of_stack(size_t stack) { return stack % CLASS_COUNT; }
+static size_t room_at(unsigned order) { return ((size_t)1 << order) - 1; }
+
+static size_t bytes_at(size_t stack, unsigned order) {
+    return room_at(order) * classes.size[class_of_stack(stack)];
+}
+
+static unsigned order_of(struct cache *cache, size_t stack) {
+    return load_relaxed(&cache->use[stack].order);
+}
+
+static void **bottom_of(struct cache *cache, size_t stack) {
+    return load_relaxed(&cache->limit[stack]) + room_at(order_of(cache, stack));
+}
+
+static size_t depth_of(struct cache *cache, size_t stack) {
+    return ((uintptr_t)bottom_of(cache, stack) - (uintptr_t)load_relaxed(&cache->top[stack])) /
+           sizeof(void *);
+}
+
+/* Returns the oldest blocks, so that at most `kept` are left. The result is central_return's. */
+static bool stack_spill(struct cache *cache, size_t stack, size_t kept) {
+    size_t depth = depth_of(cache, stack);
+    if (depth <= kept) return false;
+    void **top = load_relaxed(&cache->top[stack]), **new_top = top + depth - kept;
+    bool mostly_free = central_return(class_of_stack(stack), top + kept, depth - kept);
+    if (kept) memmove(new_top, top, kept * sizeof *top);
+    store_relaxed(&cache->top[stack], new_top);
+    return mostly_free;
+}
+
+/* Does nothing if there is no memory for the new array. */
+static void stack_resize(struct cache *cache, size_t stack, unsigned order) {
+    unsigned old_order = order_of(cache, stack);
+    void **array = order ? metadata_allocate(sizeof(void *) << order, shard_of(cache)) : NO_STACK;
+    if (!array) return;
+    stack_spill(cache, stack, room_at(order));
+    size_t depth = depth_of(cache, stack);
+    void **top = array + room_at(order) - depth;
+    if (depth) memcpy(top, load_relaxed(&cache->top[stack]), depth * sizeof *top);
+    if (old_order) metadata_free(load_relaxed(&cache->limit[stack]), sizeof(void *) << old_order);
+    store_relaxed(&cache->top[stack], top);
+    store_relaxed(&cache->limit[stack], array);
+    store_relaxed(&cache->use[stack].order, (uint8_t)order);
+
+    /* Only what exceeds the least is counted, so small caches never touch the shared total. */
+    size_t before = excess_over(cache->charged, LEAST_CACHE_BYTES);
+    cache->charged += bytes_at(stack, order) - bytes_at(stack, old_order);
+    size_t change = excess_over(cache->charged, LEAST_CACHE_BYTES) - before;
+    if (change) atomic_fetch_add_explicit(&total_charged, change, memory_order_relaxed);
+}
+
+static size_t fair_share(void) { return budget() / max_size(load_relaxed(&cache_count), 1); }
+
+/* Beyond its fair share, a cache may have only what leaves half of the budget to the others. */
+static bool can_afford(const struct cache *cache, size_t more) {
+    size_t wanted = cache->charged + more;
+    if (wanted <= LEAST_CACHE_BYTES) return true;
+    size_t available = wanted <= fair_share() ? budget() : budget() / 2;
+    return wanted <= MOST_CACHE_BYTES && load_relaxed(&total_charged) + more <= available;
+}
+
+/* Halves the next stack that holds more bytes than this one would after growing. */
+static void shrink_a_larger_stack(struct cache *cache, size_t bytes) {
+    for (size_t looks = 0; looks < STACK_COUNT; looks++) {
+        size_t stack = cache->next_victim = (cache->next_victim + 1) % STACK_COUNT;
+        unsigned order = order_of(cache, stack);
+        if (bytes_at(stack, order) <= 2 * bytes) continue;
+        stack_resize(cache, stack, order - 1);
+        return;
+    }
+}
+
+static void stack_note_miss(struct cache *cache, size_t stack) {
+    struct stack_use *use = &cache->use[stack];
+    unsigned order = order_of(cache, stack), next = order + 1;
+    while (next < HIGHEST_ORDER && bytes_at(stack, next + 1) <= FIRST_STACK_BYTES) next++;
+    size_t bytes = bytes_at(stack, next), more = bytes - bytes_at(stack, order);
+    if (next > HIGHEST_ORDER || bytes > MOST_STACK_BYTES) return;
+    if (use->misses++ <= bytes / BYTES_WORTH_A_MISS) return;
+    use->misses = 0;
+    if (!can_afford(cache, more)) shrink_a_larger_stack(cache, bytes);
+    if (can_afford(cache, more)) stack_resize(cache, stack, next);
+}
+
+void *cache_refill(struct cache *cache, size_t size_class) {
+    stack_note_miss(cache, size_class);
+    size_t wanted = (room_at(order_of(cache, size_class)) + 1) / 2;
+    void *block = NULL;
+    if (wanted <= 1) {
+        central_take(shard_of(cache), size_class, &block, 1);
+        return block;
+    }
+    void **bottom = bottom_of(cache, size_class);
+    size_t taken = central_take(shard_of(cache), size_class, bottom - wanted, wanted);
+    if (taken < wanted) memmove(bottom - taken, bottom - wanted, taken * sizeof *bottom);
+    store_relaxed(&cache->top[size_class], bottom - taken);
+    return cache_pop(cache, size_class);
+}
+
+/* Whether the newest blocks of a full stack lie far apart. */
+static bool is_scattered(void *const *top) {
+    enum { SAMPLES = 6, NEAR = 64 * KIB };
+    unsigned far = 0;
+    for (size_t i = 0; i < SAMPLES; i++)
+        far += (uintptr_t)top[i] - (uintptr_t)top[i + 1] + NEAR > 2 * (size_t)NEAR;
+    return far > SAMPLES / 2;
+}
+
+void cache_overflow(struct cache *cache, size_t stack, void *block) {
+    void **top = load_relaxed(&cache->top[stack]);
+    if (*top == block) misuse_double_free(block);
+    stack_note_miss(cache, stack);
+    if (cache_push(cache, stack, block)) return;
+
+    /* When a heap is freed in random order, each block left here would pin a span of its own. */
+    unsigned order = order_of(cache, stack);
+    bool scattered = order >= DRAINING_ORDER && is_scattered(load_relaxed(&cache->top[stack]));
+    bool mostly_free = stack_spill(cache, stack, stack < CLASS_COUNT ? room_at(order) / 2 : 0);
+    if (scattered && mostly_free) {
+        stack_spill(cache, stack, 0);
+        if (order > DRAINING_ORDER) stack_resize(cache, stack, DRAINING_ORDER);
+        cache->use[stack].misses = 0;
+    }
+    if (!cache_push(cache, stack, block)) central_return(class_of_stack(stack), &block, 1);
+}
+
+void cache_flush(struct cache *cache) {
+    for (size_t stack = 0; stack < STACK_COUNT; stack++)
+        if (order_of(cache, stack)) stack_resize(cache, stack, 0);
+}
+
+void cache_review(struct cache *cache, unsigned ticks) {
+    bool greedy = cache->charged > max_size(2 * fair_share(), LEAST_CACHE_BYTES) &&
+                  load_relaxed(&total_charged) > budget() - budget() / 8;
+    for (size_t stack = 0; stack < STACK_COUNT; stack++) {
+        struct stack_use *use = &cache->use[stack];
+        unsigned order = order_of(cache, stack);
+        bool idle = !use->misses && use->last_depth == (uint8_t)depth_of(cache, stack);
+        if (order && (idle || greedy))
+            stack_resize(cache, stack, (unsigned)excess_over(order, idle ? ticks : 1));
+        use->last_depth = (uint8_t)depth_of(cache, stack);
+        use->misses = ticks > 1 ? 0 : use->misses / 2;
+    }
+}
+
+struct cache *cache_create(unsigned shard) {
+    struct cache *cache = metadata_allocate(sizeof *cache, shard);
+    if (!cache) return NULL;
+    memcpy(cache, &empty_cache, sizeof *cache);
+    cache->shard_tag = shard << TAG_SHARD_SHIFT;
+    lock_acquire(&caches_lock);
+    list_push_front(&caches, &cache->link);
+    add_relaxed(&cache_count, 1);
+    lock_release(&caches_lock);
+    return cache;
+}
+
+void cache_destroy(struct cache *cache) {
+    cache_flush(cache);
+    lock_acquire(&caches_lock);
+    list_remove(&caches, &cache->link);
+    subtract_relaxed(&cache_count, 1);
+    lock_release(&caches_lock);
+    metadata_free(cache, sizeof *cache);
+}
+
+void caches_count_blocks(size_t blocks[CLASS_COUNT]) {
+    for (struct link *link = caches.first; link; link = link->next)
+        for (size_t stack = 0; stack < STACK_COUNT; stack++) {
+            struct cache *cache = (struct cache *)link;
+            size_t depth = depth_of(cache, stack);
+            if (depth <= room_at(order_of(cache, stack))) blocks[class_of_stack(stack)] += depth;
+        }
+}
+
+void caches_keep_only(struct cache *cache) {
+    bool has_one = cache != &empty_cache;
+    caches = (struct list){0};
+    if (has_one) list_push_front(&caches, &cache->link);
+    store_relaxed(&cache_count, has_one);
+    store_relaxed(&total_charged, excess_over(cache->charged, LEAST_CACHE_BYTES));
+}

@@ -1,0 +1,89 @@
+/* A thread's cache: for each class, a stack of pointers to free blocks. It grows downwards, and
+ * has a null at its bottom, so that popping needs no count.
+ *
+ *     limit            top
+ *     v                v
+ *     |    |    |    | newest | ... | oldest | NULL |
+ *
+ * A block of another shard that shares a cache line with its neighbours would make two threads
+ * fight over the line if it were reused here. It waits in an outbox, which is a stack that is never
+ * popped, and goes home in a batch. Other blocks are reused wherever they are freed.
+ *
+ * Only the owner changes a cache. The fields are atomic so that statistics may look. */
+#ifndef TARN_HEAP_CACHE_H
+#define TARN_HEAP_CACHE_H
+
+#include "base/message.h"
+#include "os/lock.h"
+#include "span/class.h"
+
+/* A class has the stack of its number, and the lower ones an outbox at CLASS_COUNT above that. */
+enum { OUTBOX_CLASSES = 24, STACK_COUNT = CLASS_COUNT + OUTBOX_CLASSES };
+
+struct cache {
+    struct link link;
+    unsigned shard_tag; /* its shard, as in a page's tag */
+    unsigned next_victim;
+    size_t charged; /* bytes of the budget: what the stacks would hold if full */
+    _Atomic(void **) top[STACK_COUNT];
+    _Atomic(void **) limit[STACK_COUNT];
+    struct stack_use {
+        _Atomic uint8_t order; /* it has room for 2^order - 1 blocks */
+        uint8_t last_depth;    /* the low bits of how many it held at the last review */
+        uint16_t misses;       /* recent ones */
+    } use[STACK_COUNT];
+};
+
+/* Every stack of this cache is both empty and full, so that a thread without one needs no test. */
+extern INTERNAL const struct cache empty_cache;
+
+/* A block, or NULL if the stack is empty. */
+ALWAYS_INLINE void *cache_pop(struct cache *cache, size_t size_class) {
+    void **top = load_relaxed(&cache->top[size_class]), *block = *top;
+    if (likely(block)) store_relaxed(&cache->top[size_class], top + 1);
+    return block;
+}
+
+/* Fails if the stack is full, or if the block is the one just pushed. */
+ALWAYS_INLINE bool cache_push(struct cache *cache, size_t stack, void *block) {
+    void **top = load_relaxed(&cache->top[stack]);
+    if (unlikely(top == load_relaxed(&cache->limit[stack]))) return false;
+    if (unlikely(*top == block)) return false;
+    *--top = block;
+    store_relaxed(&cache->top[stack], top);
+    return true;
+}
+
+/* The stack for a freed block of this tag and class. */
+ALWAYS_INLINE size_t cache_stack_for(const struct cache *cache, unsigned tag, size_t size_class) {
+    bool stays =
+        (tag ^ cache->shard_tag) == size_class || classes.size[size_class] % CACHE_LINE == 0;
+    return stays ? size_class : CLASS_COUNT + size_class;
+}
+
+/* NULL if there is no memory for it. */
+struct cache *cache_create(unsigned shard);
+void cache_destroy(struct cache *cache);
+
+/* For when cache_pop has failed. Returns NULL if memory has run out. */
+void *cache_refill(struct cache *cache, size_t size_class);
+
+/* For when cache_push has failed. */
+void cache_overflow(struct cache *cache, size_t stack, void *block);
+
+/* Returns every block. The stacks start small again. */
+void cache_flush(struct cache *cache);
+
+/* Shrinks the stacks that have been idle since the last review, `ticks` ago. */
+void cache_review(struct cache *cache, unsigned ticks);
+
+/* Adds the blocks of each class in all caches to `blocks`. Running threads make it approximate.
+ * The caller holds every lock. */
+void caches_count_blocks(size_t blocks[CLASS_COUNT]);
+
+/* In the child of a fork: abandons all other caches, which may be in the middle of a change. */
+void caches_keep_only(struct cache *cache);
+
+extern INTERNAL struct lock caches_lock;
+
+#endif

@@ -1,0 +1,120 @@
+#include "heap/general.h"
+
+#include "heap/large.h"
+#include "heap/thread.h"
+#include "heap/upkeep.h"
+#include "span/central.h"
+
+#include <errno.h>
+#include <string.h>
+
+static void *refuse(void) {
+    errno = ENOMEM;
+    return NULL;
+}
+
+static void *take_small(unsigned shard, size_t size_class) {
+    void *block = cache_pop(self.cache, size_class);
+    if (block) return block;
+    if (likely(self.cache != &empty_cache)) return cache_refill(self.cache, size_class);
+    central_take(shard, size_class, &block, 1);
+    return block;
+}
+
+static NOINLINE void *allocate_small(size_t size_class) {
+    unsigned shard = thread_shard(), attempt = 0;
+    thread_tend();
+    void *block;
+    while (!(block = take_small(shard, size_class)))
+        if (!upkeep_make_room(classes.size[size_class], attempt++)) return refuse();
+    return block;
+}
+
+static NOINLINE void *allocate_large(size_t size, size_t alignment, bool zeroed) {
+    if (size > RUN_MOST_BYTES || alignment > RUN_MOST_BYTES) return refuse();
+    unsigned shard = thread_shard(), attempt = 0;
+    thread_tend();
+    struct run *run;
+    while (!(run = large_take(shard, size, alignment, zeroed)))
+        if (!upkeep_make_room(size, attempt++)) return refuse();
+    page_mark(run_first(run), run, TAG_LARGE);
+    return run->start;
+}
+
+void *general_allocate(size_t size, size_t alignment, bool zeroed) {
+    size_t size_class = class_of_aligned(size, alignment);
+    if (!size_class) return allocate_large(size, alignment, zeroed);
+    void *block = cache_pop(self.cache, size_class);
+    if (!block) block = allocate_small(size_class);
+    return block && zeroed ? memset(block, 0, size) : block;
+}
+
+/* The run of a block whose page has no class. */
+static struct run *large_run(const void *block, unsigned tag) {
+    if (tag != TAG_LARGE || (uintptr_t)block % PAGE_BYTES) misuse_unknown_block(block);
+    return page_run(page_of(block));
+}
+
+static NOINLINE void free_small(void *block, unsigned tag, size_t size_class) {
+    if ((uintptr_t)block % BLOCK_ALIGNMENT) misuse_interior_pointer(block);
+    if (self.cache == &empty_cache)
+        central_return(size_class, &block, 1);
+    else
+        cache_overflow(self.cache, cache_stack_for(self.cache, tag, size_class), block);
+    thread_tend();
+}
+
+static NOINLINE void free_large(void *block, unsigned tag) {
+    struct run *run = large_run(block, tag);
+    page_mark(page_of(block), run, TAG_NONE);
+    large_release(self.shard, run);
+    thread_tend();
+}
+
+void general_free(void *block) {
+    unsigned tag = page_tag(page_of(block));
+    size_t size_class = class_of_tag(tag);
+    struct cache *cache = self.cache;
+    if (!size_class)
+        free_large(block, tag);
+    else if ((uintptr_t)block % BLOCK_ALIGNMENT ||
+             !cache_push(cache, cache_stack_for(cache, tag, size_class), block))
+        free_small(block, tag, size_class);
+}
+
+static NOINLINE void *move(void *block, size_t kept, size_t size) {
+    void *moved = general_allocate(size, 1, false);
+    if (!moved) return NULL;
+    memcpy(moved, block, kept);
+    general_free(block);
+    return moved;
+}
+
+static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
+    struct run *run = large_run(block, tag), *resized;
+    if (size > RUN_MOST_BYTES) return refuse();
+    if (size <= run_bytes(run) / 2 && size <= SMALL_MOST) {
+        void *moved = move(block, size, size);
+        if (moved) return moved;
+    }
+    for (unsigned attempt = 0; !(resized = large_resize(thread_shard(), run, size));)
+        if (!upkeep_make_room(size, attempt++)) return refuse();
+    return resized->start;
+}
+
+/* A block that grows at all grows by a part of its size, so that small steps cost linear time. */
+void *general_resize(void *block, size_t size) {
+    unsigned tag = page_tag(page_of(block));
+    size_t size_class = class_of_tag(tag), room = classes.size[size_class];
+    if (!size_class) return resize_large(block, tag, size);
+    if (size > room) return move(block, room, max_size(size, room + room / 4));
+    if (size + BLOCK_ALIGNMENT > room / 2) return block;
+    void *moved = move(block, size, size);
+    return moved ? moved : block;
+}
+
+size_t general_usable_size(const void *block) {
+    unsigned tag = page_tag(page_of(block));
+    size_t size_class = class_of_tag(tag);
+    return size_class ? classes.size[size_class] : run_bytes(large_run(block, tag));
+}

@@ -1,0 +1,45 @@
+#include "heap/heap.h"
+
+#include "heap/general.h"
+
+#include <string.h>
+
+const struct mode *heap_mode;
+_Atomic bool engine_started;
+
+void *heap_allocate_slowly(size_t size, size_t alignment, unsigned flags) {
+    engine_ensure_started();
+    if (unlikely(heap_mode)) return heap_mode->allocate(size, alignment, flags);
+    return general_allocate(size, alignment, flags & CALL_ZEROED);
+}
+
+void heap_free_slowly(void *block, size_t size, unsigned flags) {
+    if (!block) return;
+    engine_ensure_started();
+    if (unlikely(heap_mode))
+        heap_mode->release(block, size, flags);
+    else
+        general_free(block);
+}
+
+void *heap_allocate_zeroed(size_t count, size_t size) {
+    if (__builtin_mul_overflow(count, size, &size)) size = SIZE_MAX;
+    void *block = heap_try_allocate(size);
+    return likely(block) ? memset(block, 0, size) : heap_allocate_slowly(size, 1, CALL_ZEROED);
+}
+
+void *heap_resize(void *block, size_t size) {
+    if (!block) return heap_allocate(size);
+    if (unlikely(!size)) {
+        heap_free(block, SIZE_UNKNOWN, BY_MALLOC);
+        return NULL;
+    }
+    engine_ensure_started();
+    return unlikely(heap_mode) ? heap_mode->resize(block, size) : general_resize(block, size);
+}
+
+size_t heap_usable_size(const void *block) {
+    if (!block) return 0;
+    engine_ensure_started();
+    return unlikely(heap_mode) ? heap_mode->usable_size(block) : general_usable_size(block);
+}

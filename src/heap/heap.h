@@ -1,0 +1,48 @@
+/* What every entry point is made of: malloc and its family, the tarn_ functions, new and delete.
+ * A hit in the thread's cache takes no lock, no atomic instruction and no stack frame. Everything
+ * else is one tail call away. */
+#ifndef TARN_HEAP_HEAP_H
+#define TARN_HEAP_HEAP_H
+
+#include "heap/mode.h"
+#include "heap/thread.h"
+
+/* `flags` are call_flags, and `alignment` is a power of two. */
+void *heap_allocate_slowly(size_t size, size_t alignment, unsigned flags);
+void heap_free_slowly(void *block, size_t size, unsigned flags);
+
+/* A block from the cache, or NULL. */
+ALWAYS_INLINE void *heap_try_allocate(size_t size) {
+    return likely(size <= SMALL_MOST) ? cache_pop(self.fast, class_of(size)) : NULL;
+}
+
+ALWAYS_INLINE void *heap_allocate(size_t size) {
+    void *block = heap_try_allocate(size);
+    return likely(block) ? block : heap_allocate_slowly(size, 1, BY_MALLOC);
+}
+
+ALWAYS_INLINE void *heap_allocate_aligned(size_t size, size_t alignment, unsigned flags) {
+    void *block = cache_pop(self.fast, class_of_aligned(size, alignment));
+    return likely(block) ? block : heap_allocate_slowly(size, alignment, flags);
+}
+
+/* With the shard taken out of the tag, one comparison says "small, and of this thread's shard". A
+ * page without a tag, as that of NULL, can pass it only as class 0, whose stack is always full. */
+ALWAYS_INLINE bool heap_try_free(void *block) {
+    struct cache *cache = self.fast;
+    size_t size_class = page_tag(page_of(block)) ^ cache->shard_tag;
+    if (unlikely(size_class >= CLASS_COUNT)) return false;
+    if (unlikely((uintptr_t)block % BLOCK_ALIGNMENT)) return false;
+    return cache_push(cache, size_class, block);
+}
+
+ALWAYS_INLINE void heap_free(void *block, size_t size, unsigned flags) {
+    if (unlikely(!heap_try_free(block))) heap_free_slowly(block, size, flags);
+}
+
+/* As glibc's calloc, realloc and malloc_usable_size. */
+void *heap_allocate_zeroed(size_t count, size_t size);
+void *heap_resize(void *block, size_t size);
+size_t heap_usable_size(const void *block);
+
+#endif

@@ -1,0 +1,18 @@
+/* Blocks that have a run of their own. Only its first page is tagged. */
+#ifndef TARN_HEAP_LARGE_H
+#define TARN_HEAP_LARGE_H
+
+#include "page/run.h"
+
+/* These return NULL if the page cache refuses. Neither size nor alignment is above RUN_MOST_BYTES.
+ * The run has no tag yet. */
+struct run *large_take(unsigned shard, size_t size, size_t alignment, bool zeroed);
+
+/* Takes back a run from large_take, whose tag has been cleared. */
+void large_release(unsigned shard, struct run *run);
+
+/* Makes the run hold `size` bytes, with room to grow further in small steps. Returns it, or the run
+ * that took over its contents and its first page's tag, or NULL with nothing changed. */
+struct run *large_resize(unsigned shard, struct run *run, size_t size);
+
+#endif

@@ -1,0 +1,79 @@
+#include "heap/thread.h"
+
+#include "heap/mode.h"
+#include "heap/upkeep.h"
+#include "os/process.h"
+#include "span/shard.h"
+
+enum { UNCACHED_CALLS = 32, CALLS_BETWEEN_CLOCKS = 16, REVIEW_MILLISECONDS = 64 };
+
+#define NO_CACHE ((struct cache *)&empty_cache)
+
+THREAD_LOCAL struct thread self = {.fast = NO_CACHE, .cache = NO_CACHE};
+
+static _Atomic unsigned flush_epoch;
+
+void thread_choose_path(void) { self.fast = heap_mode || self.heap ? NO_CACHE : self.cache; }
+
+void thread_join(void) {
+    engine_ensure_started();
+    if (self.stage != THREAD_NEW) return;
+    self.shard = shard_join();
+    self.stage = THREAD_JOINED;
+    os_thread_watch();
+}
+
+/* Other destructors and the C library still allocate after this, and are served without a cache. */
+static void thread_end(void) {
+    if (self.stage != THREAD_JOINED) return;
+    struct cache *cache = self.cache;
+    self.stage = THREAD_ENDED;
+    self.fast = self.cache = NO_CACHE;
+    if (cache != NO_CACHE) cache_destroy(cache);
+    shard_leave(self.shard);
+}
+
+static void make_cache(void) {
+    unsigned shard = thread_shard();
+    os_thread_watch(); /* the thread may have joined while the hook was being set up */
+    if (self.stage == THREAD_ENDED || self.cache != NO_CACHE) return;
+    struct cache *cache = cache_create(shard);
+    if (cache) self.cache = cache;
+    thread_choose_path();
+}
+
+static NOINLINE void tend_by_clock(void) {
+    if (self.reading_clock) return;
+    self.reading_clock = true;
+    if (self.cache == NO_CACHE && self.stage != THREAD_ENDED && self.slow_calls >= UNCACHED_CALLS)
+        make_cache();
+    uint32_t now = os_milliseconds(), ticks = (now - self.reviewed_at) / REVIEW_MILLISECONDS;
+    self.reading_clock = false;
+    if (!ticks) return;
+    self.reviewed_at = now;
+    if (self.cache != NO_CACHE) cache_review(self.cache, ticks);
+    upkeep_by_clock(now);
+}
+
+static void flush_own(void) {
+    self.flush_epoch = load_relaxed(&flush_epoch);
+    if (self.cache != NO_CACHE) cache_flush(self.cache);
+}
+
+void thread_tend(void) {
+    if (unlikely(++self.slow_calls % CALLS_BETWEEN_CLOCKS == 0)) tend_by_clock();
+    if (unlikely(self.flush_epoch != load_relaxed(&flush_epoch))) flush_own();
+    upkeep_by_growth();
+}
+
+void threads_flush(void) {
+    atomic_fetch_add(&flush_epoch, 1);
+    flush_own();
+}
+
+void threads_start(void) { os_thread_on_exit(thread_end); }
+
+void threads_reset_in_child(void) {
+    caches_keep_only(self.cache);
+    shards_keep_only(self.stage == THREAD_JOINED ? self.shard : MOST_SHARDS);
+}

@@ -1,0 +1,100 @@
+#include "heap/world.h"
+
+#include "heap/mode.h"
+#include "heap/thread.h"
+#include "os/process.h"
+#include "page/metadata.h"
+#include "page/state.h"
+#include "span/central.h"
+#include "span/run_cache.h"
+
+#include <string.h>
+
+struct lock world_lock;
+static struct list owners;
+static THREAD_LOCAL unsigned stops;
+
+static void each_lock_within(void (*action)(struct lock *)) {
+    if (heap_mode && heap_mode->each_lock) heap_mode->each_lock(action);
+    for (struct link *link = owners.first; link; link = link->next) {
+        struct owner *owner = (struct owner *)link;
+        if (owner->kind->each_lock) owner->kind->each_lock(owner, action);
+    }
+    action(&caches_lock);
+    central_each_lock(action);
+    run_caches_each_lock(action);
+    page_each_lock(action);
+    metadata_each_lock(action);
+}
+
+void world_stop(void) {
+    engine_ensure_started();
+    if (stops++) return;
+    lock_acquire(&world_lock);
+    each_lock_within(lock_acquire);
+    lock_holds_all = true;
+}
+
+void world_resume(void) {
+    if (--stops) return;
+    lock_holds_all = false;
+    each_lock_within(lock_release);
+    lock_release(&world_lock);
+}
+
+/* As in glibc, a lone thread takes no locks, so that it can fork from a signal handler. */
+static THREAD_LOCAL bool stopped_for_fork;
+
+static void before_fork(void) {
+    stopped_for_fork = !os_single_threaded();
+    if (stopped_for_fork) world_stop();
+}
+
+static void after_fork_in_parent(void) {
+    if (stopped_for_fork) world_resume();
+}
+
+static void after_fork_in_child(void) {
+    if (!stopped_for_fork) return;
+    threads_reset_in_child();
+    world_resume();
+}
+
+void world_watch_forks(void) { os_on_fork(before_fork, after_fork_in_parent, after_fork_in_child); }
+
+size_t world_shared_acquisitions(void) {
+    return load_relaxed(&world_lock.acquisitions) + load_relaxed(&caches_lock.acquisitions) +
+           load_relaxed(&page_state.purge_lock.acquisitions) +
+           load_relaxed(&page_state.lock.acquisitions) + metadata_shared_acquisitions();
+}
+
+void owner_register(struct owner *owner, const struct owner_kind *kind, const char *name) {
+    *owner = (struct owner){.kind = kind};
+    if (name) memcpy(owner->name, name, strnlen(name, sizeof owner->name - 1));
+    lock_acquire(&world_lock);
+    list_push_back(&owners, &owner->link);
+    lock_release(&world_lock);
+}
+
+void owner_unregister(struct owner *owner) {
+    lock_acquire(&world_lock);
+    list_remove(&owners, &owner->link);
+    lock_release(&world_lock);
+}
+
+void owners_each(void (*visit)(struct owner *, void *context), void *context) {
+    for (struct link *link = owners.first; link; link = link->next)
+        visit((struct owner *)link, context);
+}
+
+static void trim_owner(struct owner *owner, void *total) {
+    if (owner->kind->trim) *(size_t *)total += owner->kind->trim(owner);
+}
+
+size_t owners_trim(void) {
+    size_t total = 0;
+    lock_acquire(&world_lock);
+    owners_each(trim_owner, &total);
+    lock_release(&world_lock);
+    return total;
+}

@@ -1,0 +1,89 @@
+/* The C library's allocator, all in one object: in a static link, one missing name would pull in
+ * the original beside it. Corners behave as in glibc. */
+#include "heap/heap.h"
+#include "os/memory.h"
+
+#include <tarn/malloc.h>
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+EXPORT void *malloc(size_t size) { return heap_allocate(size); }
+EXPORT void free(void *block) { heap_free(block, SIZE_UNKNOWN, BY_MALLOC); }
+EXPORT void *calloc(size_t count, size_t size) { return heap_allocate_zeroed(count, size); }
+EXPORT void *realloc(void *block, size_t size) { return heap_resize(block, size); }
+EXPORT size_t malloc_usable_size(void *block) { return heap_usable_size(block); }
+
+EXPORT void *reallocarray(void *block, size_t count, size_t size) {
+    return heap_resize(block, __builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size);
+}
+
+EXPORT void free_sized(void *block, size_t size) { heap_free(block, size, BY_MALLOC); }
+
+EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size) {
+    (void)alignment;
+    heap_free(block, size, BY_MALLOC);
+}
+
+/* Any alignment is rounded up to a power of two. */
+EXPORT void *memalign(size_t alignment, size_t size) {
+    if (unlikely(!is_power_of_two(alignment))) {
+        if (alignment > SIZE_MAX / 2) {
+            errno = EINVAL;
+            return NULL;
+        }
+        alignment = (size_t)2 << highest_bit(alignment | 1);
+    }
+    return heap_allocate_aligned(size, alignment, BY_MALLOC);
+}
+
+EXPORT int posix_memalign(void **result, size_t alignment, size_t size) {
+    if (!is_power_of_two(alignment) || alignment < sizeof(void *)) return EINVAL;
+    void *block = heap_allocate_aligned(size, alignment, BY_MALLOC);
+    if (!block) return ENOMEM;
+    *result = block;
+    return 0;
+}
+
+EXPORT void *valloc(size_t size) {
+    engine_ensure_started();
+    return heap_allocate_aligned(size, os_page_size, BY_MALLOC);
+}
+
+EXPORT void *pvalloc(size_t size) {
+    engine_ensure_started();
+    if (size <= PTRDIFF_MAX) size = align_up(size, os_page_size);
+    return heap_allocate_aligned(size, os_page_size, BY_MALLOC);
+}
+
+EXPORT int malloc_trim(size_t pad) {
+    (void)pad;
+    return tarn_trim() > 0;
+}
+
+/* The parameters describe glibc's heap. Programs that set them expect success. */
+EXPORT int mallopt(int parameter, int value) {
+    enum { MOST_FAST_BYTES = 1, FAST_BYTES_LIMIT = 20 * sizeof(size_t) };
+    return parameter != MOST_FAST_BYTES || (value >= 0 && value <= FAST_BYTES_LIMIT);
+}
+
+#if __has_attribute(copy)
+#define ALIAS(name, target)                                                                        \
+    EXPORT __attribute__((alias(#target), copy(target))) __typeof__(target)(name)
+#else
+#define ALIAS(name, target) EXPORT __attribute__((alias(#target))) __typeof__(target)(name)
+#endif
+
+ALIAS(aligned_alloc, memalign);
+ALIAS(cfree, free);
+ALIAS(__libc_malloc, malloc);
+ALIAS(__libc_free, free);
+ALIAS(__libc_cfree, free);
+ALIAS(__libc_calloc, calloc);
+ALIAS(__libc_realloc, realloc);
+ALIAS(__libc_memalign, memalign);
+ALIAS(__libc_valloc, valloc);
+ALIAS(__libc_pvalloc, pvalloc);
+ALIAS(__libc_mallopt, mallopt);
+ALIAS(__posix_memalign, posix_memalign);

@@ -1,0 +1,146 @@
+/* C++'s new and delete, written in C under their mangled names, so that no program gains a C++
+ * runtime by loading Tarn. Only the shared library has them: in a static link the runtime's own
+ * operators call malloc.
+ *
+ * The nothrow forms are left to the runtime, which wraps these. C cannot catch what a new-handler
+ * throws. */
+#include "heap/heap.h"
+
+#include <dlfcn.h>
+
+#if __SIZEOF_SIZE_T__ == 8
+#define SIZE "m"
+#else
+#define SIZE "j"
+#endif
+#define ALIGNMENT "St11align_val_t"
+
+/* Declares own_NAME, which is defined here and exported; and bound_NAME, which is whatever the
+ * dynamic linker gave that symbol: ours, or the program's replacement. */
+#define OPERATOR(result, name, symbol, ...)                                                        \
+    static result own_##name(__VA_ARGS__);                                                         \
+    EXPORT result exported_##name(__VA_ARGS__) __asm__(symbol)                                     \
+        __attribute__((alias("own_" #name)));                                                      \
+    static result (*const volatile bound_##name)(__VA_ARGS__) __attribute__((unused)) =            \
+        exported_##name
+
+OPERATOR(void *, new, "_Znw" SIZE, size_t);
+OPERATOR(void *, new_array, "_Zna" SIZE, size_t);
+OPERATOR(void *, new_aligned, "_Znw" SIZE ALIGNMENT, size_t, size_t);
+OPERATOR(void *, new_array_aligned, "_Zna" SIZE ALIGNMENT, size_t, size_t);
+OPERATOR(void, delete, "_ZdlPv", void *);
+OPERATOR(void, delete_array, "_ZdaPv", void *);
+OPERATOR(void, delete_aligned, "_ZdlPv" ALIGNMENT, void *, size_t);
+OPERATOR(void, delete_array_aligned, "_ZdaPv" ALIGNMENT, void *, size_t);
+OPERATOR(void, delete_sized, "_ZdlPv" SIZE, void *, size_t);
+OPERATOR(void, delete_array_sized, "_ZdaPv" SIZE, void *, size_t);
+OPERATOR(void, delete_sized_aligned, "_ZdlPv" SIZE ALIGNMENT, void *, size_t, size_t);
+OPERATOR(void, delete_array_sized_aligned, "_ZdaPv" SIZE ALIGNMENT, void *, size_t, size_t);
+
+/* Unless it is known that the program has replaced none, the array and sized forms must forward to
+ * the basic ones, and a block may pass between new and malloc. */
+static bool all_are_ours;
+
+__attribute__((constructor(101))) static void look_for_replacements(void) {
+#define OURS(name) (bound_##name == own_##name)
+    all_are_ours = OURS(new) && OURS(new_array) && OURS(new_aligned) && OURS(new_array_aligned) &&
+                   OURS(delete) && OURS(delete_array) && OURS(delete_aligned) &&
+                   OURS(delete_array_aligned) && OURS(delete_sized) && OURS(delete_array_sized);
+}
+
+static unsigned single_kind(void) { return all_are_ours ? BY_NEW : BY_UNKNOWN; }
+
+/* A function of the C++ runtime, which a plugin may have loaded later, and privately. */
+static void *runtime_function(const char *name) {
+    static const char *const runtimes[] = {"libstdc++.so.6", "libc++.so.1"};
+    void *function = dlsym(RTLD_DEFAULT, name);
+    for (size_t i = 0; !function && i < COUNT_OF(runtimes); i++) {
+        void *runtime = dlopen(runtimes[i], RTLD_LAZY | RTLD_NOLOAD);
+        if (runtime) function = dlsym(runtime, name);
+    }
+    return function;
+}
+
+typedef void procedure(void);
+__attribute__((weak)) procedure *get_new_handler(void) __asm__("_ZSt15get_new_handlerv");
+__attribute__((weak)) void throw_bad_alloc(void) __asm__("_ZSt17__throw_bad_allocv");
+
+/* Calls the new-handler, or throws if there is none. */
+static COLD void handle_failure(size_t size) {
+    procedure *(*get)(void) = get_new_handler;
+    if (!get) get = (procedure * (*)(void)) runtime_function("_ZSt15get_new_handlerv");
+    procedure *action = get ? get() : NULL;
+    if (!action) action = throw_bad_alloc;
+    if (!action) action = (procedure *)runtime_function("_ZSt17__throw_bad_allocv");
+    if (!action) message_stop("new is out of memory for %zu bytes, and cannot throw", size);
+    action();
+}
+
+static NOINLINE void *new_slowly(size_t size, size_t alignment, unsigned kind) {
+    void *block;
+    if (!is_power_of_two(alignment)) size = SIZE_MAX, alignment = 1;
+    while (!(block = heap_allocate_slowly(size, alignment, kind))) handle_failure(size);
+    return block;
+}
+
+ALWAYS_INLINE void *try_aligned(size_t size, size_t alignment) {
+    return cache_pop(self.fast, is_power_of_two(alignment) ? class_of_aligned(size, alignment) : 0);
+}
+
+static void *own_new(size_t size) {
+    void *block = heap_try_allocate(size);
+    return likely(block) ? block : new_slowly(size, 1, single_kind());
+}
+
+static void *own_new_array(size_t size) {
+    if (unlikely(!all_are_ours)) return bound_new(size);
+    void *block = heap_try_allocate(size);
+    return likely(block) ? block : new_slowly(size, 1, BY_NEW_ARRAY);
+}
+
+static void *own_new_aligned(size_t size, size_t alignment) {
+    void *block = try_aligned(size, alignment);
+    return likely(block) ? block : new_slowly(size, alignment, single_kind());
+}
+
+static void *own_new_array_aligned(size_t size, size_t alignment) {
+    if (unlikely(!all_are_ours)) return bound_new_aligned(size, alignment);
+    void *block = try_aligned(size, alignment);
+    return likely(block) ? block : new_slowly(size, alignment, BY_NEW_ARRAY);
+}
+
+static void own_delete(void *block) {
+    if (unlikely(!heap_try_free(block))) heap_free_slowly(block, SIZE_UNKNOWN, single_kind());
+}
+
+static void own_delete_aligned(void *block, size_t alignment) {
+    (void)alignment;
+    own_delete(block);
+}
+
+#define DELETE_OR_FORWARD(size, kind, forwarded)                                                   \
+    (likely(all_are_ours) ? heap_free(block, size, kind) : (forwarded))
+
+static void own_delete_array(void *block) {
+    DELETE_OR_FORWARD(SIZE_UNKNOWN, BY_NEW_ARRAY, bound_delete(block));
+}
+
+static void own_delete_array_aligned(void *block, size_t alignment) {
+    DELETE_OR_FORWARD(SIZE_UNKNOWN, BY_NEW_ARRAY, bound_delete_aligned(block, alignment));
+}
+
+static void own_delete_sized(void *block, size_t size) {
+    DELETE_OR_FORWARD(size, BY_NEW, bound_delete(block));
+}
+
+static void own_delete_array_sized(void *block, size_t size) {
+    DELETE_OR_FORWARD(size, BY_NEW_ARRAY, bound_delete_array(block));
+}
+
+static void own_delete_sized_aligned(void *block, size_t size, size_t alignment) {
+    DELETE_OR_FORWARD(size, BY_NEW, bound_delete_aligned(block, alignment));
+}
+
+static void own_delete_array_sized_aligned(void *block, size_t size, size_t alignment) {
+    DELETE_OR_FORWARD(size, BY_NEW_ARRAY, bound_delete_array_aligned(block, alignment));
+}

@@ -1,0 +1,222 @@
+#include "span/central.h"
+
+#include "page/frame.h"
+#include "span/class.h"
+#include "span/run_cache.h"
+#include "span/shard.h"
+
+static struct station {
+    _Alignas(CACHE_LINE) struct lock lock;
+    _Atomic size_t demand; /* blocks taken since the last look for a surplus */
+    struct bin bin;
+} stations[MOST_SHARDS][CLASS_COUNT];
+
+static unsigned tag_for(unsigned shard, size_t size_class) {
+    return shard << TAG_SHARD_SHIFT | (unsigned)size_class;
+}
+
+/* Taking */
+
+enum { ADOPTION_SHARDS = 8, ADOPTION_PROBES = 4 };
+
+/* The first open span is left alone, since its shard is taking blocks from it. */
+static struct span *spare_span(struct bin *bin) {
+    struct link *link = bin->open.first ? bin->open.first->next : NULL;
+    for (unsigned probes = 0; link && probes < ADOPTION_PROBES; link = link->next, probes++) {
+        struct span *span = (struct span *)link;
+        if (span->free_count * 4 >= span->capacity) return span;
+    }
+    return (struct span *)bin->settled.first;
+}
+
+/* Takes over a partly free span of another shard. Its lock has the same rank as the one that the
+ * caller holds, so it is only tried. */
+static struct span *adopt(unsigned shard, size_t size_class) {
+    static THREAD_LOCAL unsigned other;
+    unsigned used = load_relaxed(&shards_used);
+    for (size_t tries = min_size(used, ADOPTION_SHARDS); tries--; other++) {
+        if (other >= used) other = 0;
+        struct station *station = &stations[other][size_class];
+        size_t free_bytes = load_relaxed(&station->bin.free_blocks) * classes.size[size_class];
+        if (other == shard || free_bytes <= classes.pages[size_class] * PAGE_BYTES) continue;
+        if (!lock_try(&station->lock)) continue;
+        struct span *span = spare_span(&station->bin);
+        if (span) {
+            bin_remove(&station->bin, span);
+            run_mark(&span->run, tag_for(shard, size_class));
+        }
+        lock_release(&station->lock);
+        if (span) return span;
+    }
+    return NULL;
+}
+
+static struct span *find_span(unsigned shard, size_t size_class) {
+    bool about_to_grow = !run_cache_pages(shard) && page_counts().stock < 2 * FRAME_PAGES;
+    struct span *span = about_to_grow ? adopt(shard, size_class) : NULL;
+    if (span) return span;
+    struct run *run = run_cache_take(shard, classes.pages[size_class], 1, 0);
+    if (!run) return adopt(shard, size_class);
+    span = span_format(run, classes.size[size_class], NULL, NULL);
+    run_mark(run, tag_for(shard, size_class));
+    return span;
+}
+
+size_t central_take(unsigned shard, size_t size_class, void **blocks, size_t count) {
+    struct station *station = &stations[shard][size_class];
+    lock_acquire(&station->lock);
+    size_t taken = bin_take(&station->bin, blocks, count);
+    for (struct span *span; taken * 2 < count && (span = find_span(shard, size_class));) {
+        bin_add(&station->bin, span);
+        taken += bin_take(&station->bin, blocks + taken, count - taken);
+    }
+    add_relaxed(&station->demand, taken);
+    lock_release(&station->lock);
+    return taken;
+}
+
+/* Returning */
+
+enum { GROUP = 8 };
+#define LARGE_BIN_BYTES (512 * KIB)
+
+static void retire(struct bin *bin, struct span *span, struct list *empty) {
+    bin_remove(bin, span);
+    run_mark(&span->run, TAG_NONE);
+    list_push_back(empty, &span->run.link);
+}
+
+static bool may_be_streak(void *const *blocks, size_t size) {
+    uintptr_t distance = (uintptr_t)blocks[GROUP - 1] - (uintptr_t)blocks[0];
+    return distance == (GROUP - 1) * size || -distance == (GROUP - 1) * size;
+}
+
+/* Puts the blocks with this tag into their spans, and moves the others to the front of the array.
+ * Returns how many those are. Blocks that were freed in order go back a range at a time; the rest
+ * are looked up one by one, which costs less than mispredicting whether the span is the same. */
+static size_t put_blocks(struct bin *bin, unsigned tag, void **blocks, size_t count,
+                         struct list *empty) {
+    size_t size = classes.size[tag & TAG_CLASS_MASK];
+    void **strays = blocks;
+    for (void **next = blocks, **end = blocks + count; next < end;) {
+        size_t left = (size_t)(end - next);
+        if (left >= GROUP && may_be_streak(next, size) && page_tag(page_of(*next)) == tag) {
+            struct span *span = span_of(*next);
+            size_t length = span_put_streak(span, next, left);
+            if (bin_note_put(bin, span, length)) retire(bin, span, empty);
+            next += length;
+            continue;
+        }
+        for (void **stop = next + min_size(left, GROUP); next < stop; next++) {
+            struct span *span = (struct span *)page_run_if_tagged(page_of(*next), tag);
+            if (!span) {
+                *strays++ = *next;
+                continue;
+            }
+            span_put(span, *next);
+            if (bin_note_put(bin, span, 1)) retire(bin, span, empty);
+        }
+    }
+    return (size_t)(strays - blocks);
+}
+
+bool central_return(size_t size_class, void **blocks, size_t count) {
+    bool mostly_free = false;
+    while (count) {
+        unsigned tag = page_tag(page_of(blocks[0])), shard = tag >> TAG_SHARD_SHIFT;
+        if (unlikely((tag & TAG_CLASS_MASK) != size_class)) misuse_double_free(blocks[0]);
+        struct station *station = &stations[shard][size_class];
+        struct list empty = {0};
+
+        lock_acquire(&station->lock);
+        count = put_blocks(&station->bin, tag, blocks, count, &empty);
+        size_t free_blocks = load_relaxed(&station->bin.free_blocks);
+        mostly_free |= free_blocks * classes.size[size_class] > LARGE_BIN_BYTES &&
+                       free_blocks * 2 > load_relaxed(&station->bin.blocks);
+        lock_release(&station->lock);
+        if (empty.first) run_cache_release_all(shard, &empty);
+    }
+    return mostly_free;
+}
+
+/* Hollowing */
+
+/* Free blocks count as needed if the recent demand would use them within this many periods. */
+enum { FORESIGHT = 8 };
+#define TOLERATED_BYTES (8 * MIB)
+
+/* Settles spans until `kept` free blocks are left open or `most` bytes are purged. It lets go of
+ * the lock after each, and does not chase blocks that arrive meanwhile. */
+static size_t settle(struct station *station, size_t kept, size_t most) {
+    size_t purged = 0, rounds = bin_open_blocks(&station->bin);
+    while (rounds-- && purged < most && bin_open_blocks(&station->bin) > kept) {
+        lock_acquire(&station->lock);
+        if (station->bin.open.last) purged += bin_settle_one(&station->bin);
+        lock_release(&station->lock);
+    }
+    return purged;
+}
+
+static size_t needed_blocks(struct station *station, size_t size_class) {
+    return FORESIGHT * load_relaxed(&station->demand) +
+           classes.pages[size_class] * PAGE_BYTES / classes.size[size_class];
+}
+
+void central_hollow_surplus(size_t most) {
+    unsigned used = load_relaxed(&shards_used);
+    size_t surplus = 0;
+    for (unsigned shard = 0; shard < used; shard++)
+        for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
+            struct station *station = &stations[shard][size_class];
+            surplus +=
+                excess_over(bin_open_blocks(&station->bin), needed_blocks(station, size_class)) *
+                classes.size[size_class];
+        }
+    size_t tolerated = max_size(TOLERATED_BYTES, page_counts().resident * PAGE_BYTES / 4);
+    most = min_size(most, excess_over(surplus, tolerated));
+
+    /* Larger blocks first: they leave longer gaps. */
+    for (size_t size_class = CLASS_COUNT; --size_class;)
+        for (unsigned shard = 0; shard < used; shard++) {
+            struct station *station = &stations[shard][size_class];
+            if (most)
+                most = excess_over(most, settle(station, needed_blocks(station, size_class), most));
+            if (load_relaxed(&station->demand)) store_relaxed(&station->demand, 0);
+        }
+}
+
+size_t central_hollow_all(void) {
+    size_t purged = 0;
+    for (unsigned shard = 0; shard < load_relaxed(&shards_used); shard++)
+        for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
+            purged += settle(&stations[shard][size_class], 0, SIZE_MAX);
+    return purged;
+}
+
+struct bin *central_bin(unsigned shard, size_t size_class) {
+    return &stations[shard][size_class].bin;
+}
+
+void central_each_lock(void (*action)(struct lock *)) {
+    for (unsigned shard = 0; shard < shard_count; shard++)
+        for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
+            action(&stations[shard][size_class].lock);
+}
+
+void misuse_unknown_block(const void *pointer) {
+    size_t page = page_of(pointer);
+    if (!page_has_leaf(page)) misuse_foreign_pointer(pointer);
+    if (frame_state(page) == FRAME_UNMAPPED)
+        message_stop("invalid pointer %p: foreign (not from this heap), or a double free", pointer);
+
+    /* Only the first page of a large block has a tag. */
+    size_t first = page;
+    while (page_tag(first) == TAG_NONE && frame_state(first) != FRAME_UNMAPPED) first--;
+    unsigned tag = page_tag(first);
+    if (tag == TAG_NONE || tag == TAG_FREE || tag == TAG_CACHED || run_end(page_run(first)) <= page)
+        misuse_double_free(pointer);
+    if (tag == TAG_POOL || tag == TAG_ARENA)
+        message_stop("invalid pointer %p: foreign, it belongs to %s", pointer,
+                     tag == TAG_POOL ? "a pool" : "an arena");
+    misuse_interior_pointer(pointer);
+}

@@ -1,0 +1,138 @@
+#include "span/run_cache.h"
+
+#include "span/shard.h"
+
+#include <string.h>
+
+#define LONGEST 64 /* pages */
+#define BUDGET (16 * MIB / PAGE_BYTES)
+#define SMALLEST_SHARE (MIB / PAGE_BYTES)
+#define LARGEST_SHARE (4 * MIB / PAGE_BYTES)
+
+static struct run_cache {
+    _Alignas(CACHE_LINE) struct lock lock;
+    uint64_t occupied; /* a bit for each list that has runs */
+    _Atomic size_t pages;
+    _Atomic bool used;
+    unsigned next_victim;
+    struct list lists[LONGEST]; /* by length less one, the newest first */
+} caches[MOST_SHARDS];
+
+static size_t share(void) {
+    return clamp_size((unsigned)BUDGET / load_relaxed(&shards_used), SMALLEST_SHARE, LARGEST_SHARE);
+}
+
+static void enlist(struct run_cache *cache, struct run *run) {
+    list_push_front(&cache->lists[run->pages - 1], &run->link);
+    cache->occupied |= (uint64_t)1 << (run->pages - 1);
+    add_relaxed(&cache->pages, run->pages);
+    page_mark(run_first(run), run, TAG_CACHED);
+}
+
+static struct run *delist(struct run_cache *cache, struct link *link) {
+    struct run *run = (struct run *)link;
+    struct list *list = &cache->lists[run->pages - 1];
+    list_remove(list, link);
+    if (!list->first) cache->occupied &= ~((uint64_t)1 << (run->pages - 1));
+    subtract_relaxed(&cache->pages, run->pages);
+    page_mark(run_first(run), run, TAG_NONE);
+    return run;
+}
+
+/* Takes the oldest run of each length in turn, until at most `kept` pages are left. */
+static void evict_and_unlock(struct run_cache *cache, size_t kept) {
+    struct list evicted = {0};
+    while (load_relaxed(&cache->pages) > kept) {
+        uint64_t ahead = cache->occupied & UINT64_MAX << cache->next_victim;
+        unsigned index = lowest_bit(ahead ? ahead : cache->occupied);
+        list_push_back(&evicted, &delist(cache, cache->lists[index].last)->link);
+        cache->next_victim = (index + 1) % LONGEST;
+    }
+    lock_release(&cache->lock);
+    page_release_all(&evicted);
+}
+
+static void flush(struct run_cache *cache) {
+    if (!load_relaxed(&cache->pages)) return;
+    lock_acquire(&cache->lock);
+    evict_and_unlock(cache, 0);
+}
+
+static struct run *take_cached(struct run_cache *cache, size_t pages, unsigned flags) {
+    size_t most = flags & RUN_ROOMY ? min_size(pages + pages / 4, LONGEST) : pages;
+    if (load_relaxed(&cache->pages) < pages) return NULL;
+    lock_acquire(&cache->lock);
+    uint64_t fitting = cache->occupied & bit_range(pages - 1, most - pages + 1);
+    struct run *run = fitting ? delist(cache, cache->lists[lowest_bit(fitting)].first) : NULL;
+    store_relaxed(&cache->used, true);
+    lock_release(&cache->lock);
+    if (run && flags & PAGE_ZEROED) memset(run->start, 0, run_bytes(run));
+    return run;
+}
+
+/* Other shards' caches are looked at once for each frame by which the heap grows. */
+static bool others_are_due(void) {
+    static _Atomic size_t growth_then;
+    size_t growth = load_relaxed(&page_growth);
+    if (growth - load_relaxed(&growth_then) < FRAME_PAGES) return false;
+    store_relaxed(&growth_then, growth);
+    return true;
+}
+
+struct run *run_cache_take(unsigned shard, size_t pages, size_t alignment, unsigned flags) {
+    struct run_cache *cache = &caches[shard];
+    struct run *run = pages <= LONGEST && alignment == 1 ? take_cached(cache, pages, flags) : NULL;
+    if (run) return run;
+    if (page_counts().stock >= pages) run = page_take(pages, alignment, flags | PAGE_WARM_ONLY);
+    if (run) return run;
+    flush(cache);
+    if (others_are_due()) run_caches_flush(true);
+    return page_take(pages, alignment, flags);
+}
+
+static void unlock_within_share(struct run_cache *cache) {
+    size_t most = share();
+    if (likely(load_relaxed(&cache->pages) <= most))
+        lock_release(&cache->lock);
+    else
+        evict_and_unlock(cache, most - most / 8);
+}
+
+void run_cache_release(unsigned shard, struct run *run) {
+    if (run->pages > LONGEST) {
+        page_release(run);
+        return;
+    }
+    lock_acquire(&caches[shard].lock);
+    enlist(&caches[shard], run);
+    unlock_within_share(&caches[shard]);
+}
+
+void run_cache_release_all(unsigned shard, struct list *runs) {
+    struct list long_runs = {0};
+    lock_acquire(&caches[shard].lock);
+    for (struct run *run; (run = list_pop(runs));) {
+        if (run->pages > LONGEST)
+            list_push_back(&long_runs, &run->link);
+        else
+            enlist(&caches[shard], run);
+    }
+    unlock_within_share(&caches[shard]);
+    page_release_all(&long_runs);
+}
+
+size_t run_cache_pages(unsigned shard) { return load_relaxed(&caches[shard].pages); }
+
+void run_caches_flush(bool only_idle) {
+    for (unsigned shard = 0; shard < load_relaxed(&shards_used); shard++) {
+        struct run_cache *cache = &caches[shard];
+        if (only_idle && load_relaxed(&cache->used))
+            store_relaxed(&cache->used, false);
+        else
+            flush(cache);
+    }
+}
+
+void run_caches_each_lock(void (*action)(struct lock *)) {
+    for (unsigned shard = 0; shard < shard_count; shard++) action(&caches[shard].lock);
+}

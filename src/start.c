@@ -1,0 +1,46 @@
+/* Starts the layers, in two steps. The first may run inside any allocation, before any constructor,
+ * so it calls nothing that could allocate until the heap works. The second needs a constructor. */
+#include "start.h"
+
+#include "base/options.h"
+#include "heap/thread.h"
+#include "heap/upkeep.h"
+#include "heap/world.h"
+#include "os/memory.h"
+#include "os/process.h"
+#include "span/shard.h"
+
+const char own_version[] = TARN_VERSION;
+
+const char *tarn_version(void) { return own_version; }
+
+static void configure(void) {
+    os_memory_start();
+    classes_start();
+    shards_start();
+    if (another_copy_serves()) {
+        heap_mode = &forwarding_mode;
+        return;
+    }
+    const char *text = os_environment("TARN_OPTIONS");
+    if (text) options_read(text);
+    page_set_limit(options.limit);
+}
+
+void engine_start(void) {
+    static struct lock lock;
+    lock_acquire(&lock);
+    bool first = !load_relaxed(&engine_started);
+    if (first) configure();
+    atomic_store_explicit(&engine_started, true, memory_order_release);
+    lock_release(&lock);
+    if (first) threads_start();
+}
+
+/* As early as possible, so that other fork handlers come inside ours. */
+__attribute__((constructor(101))) static void finish_starting(void) {
+    engine_ensure_started();
+    if (heap_mode == &forwarding_mode) return;
+    world_watch_forks();
+    if (options.purger) upkeep_start_purger();
+}
