@@ -76,8 +76,12 @@ bool os_purge(void *start, size_t size) {
     if (load_relaxed(&trusted)) return advise(start, size, MADV_DONTNEED);
 
     volatile char *witness = start;
+    char before = *witness;
     *witness = 1;
-    if (!advise(start, size, MADV_DONTNEED) || *witness) return false;
+    if (!advise(start, size, MADV_DONTNEED) || *witness) {
+        *witness = before;
+        return false;
+    }
     store_relaxed(&trusted, true);
     return advise(start, os_page_size, MADV_DONTNEED);
 }
