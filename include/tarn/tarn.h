@@ -2,7 +2,9 @@
 #ifndef TARN_TARN_H
 #define TARN_TARN_H
 
+#include <tarn/arena.h>
 #include <tarn/fixed.h>
+#include <tarn/heap.h>
 #include <tarn/malloc.h>
 
 #endif
