@@ -6,5 +6,7 @@
 #include <tarn/fixed.h>
 #include <tarn/heap.h>
 #include <tarn/malloc.h>
+#include <tarn/multipool.h>
+#include <tarn/pool.h>
 
 #endif
