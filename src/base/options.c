@@ -7,7 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-struct options options = {.retain = RETAIN_AUTOMATIC, .huge_pages = true};
+struct options options = {.retain = RETAIN_AUTOMATIC, .huge_pages = true, .watch = true};
 
 /* Each reader leaves `target` alone unless it accepts all of `text`. */
 
@@ -66,6 +66,7 @@ static const struct option {
     {"retain", &a_size, &options.retain},
     {"huge_pages", &a_switch, &options.huge_pages},
     {"purger", &a_switch, &options.purger},
+    {"watch", &a_switch, &options.watch},
 };
 
 static void list_names(char *names, size_t size) {

@@ -13,6 +13,7 @@ struct options {
     size_t retain;
     bool huge_pages;
     bool purger;
+    bool watch;
 };
 
 /* Constant once the engine has started. */

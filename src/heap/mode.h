@@ -20,6 +20,8 @@ enum call_flags {
 /* What `release` is told when the caller gave no size. */
 #define SIZE_UNKNOWN SIZE_MAX
 
+struct watch;
+
 /* No function gets a null block, and `resize` gets no size of zero. */
 struct mode {
     void *(*allocate)(size_t size, size_t alignment, unsigned flags);
@@ -27,6 +29,13 @@ struct mode {
     void *(*resize)(void *block, size_t size);
     size_t (*usable_size)(const void *block);
     void (*each_lock)(void (*action)(struct lock *)); /* may be NULL */
+
+    /* Only the debug mode has these, which serve heap/watch.h. `why` is a watch_end.
+     * `refuse_watched` reports the free of what is no live object of that watch. */
+    void (*label_watch)(struct watch *);
+    void *(*allocate_watched)(struct watch *, size_t size, size_t alignment, bool zeroed);
+    void (*release_watched)(struct watch *, void *object, size_t size, unsigned why);
+    void (*refuse_watched)(struct watch *, void *object);
 };
 
 /* NULL for none. Constant once the engine has started. */
