@@ -2,6 +2,7 @@
 
 #include "heap/mode.h"
 #include "heap/thread.h"
+#include "heap/watch.h"
 #include "os/process.h"
 #include "page/metadata.h"
 #include "page/state.h"
@@ -20,6 +21,7 @@ static void each_lock_within(void (*action)(struct lock *)) {
         struct owner *owner = (struct owner *)link;
         if (owner->kind->each_lock) owner->kind->each_lock(owner, action);
     }
+    action(&watch_lock);
     action(&caches_lock);
     central_each_lock(action);
     run_caches_each_lock(action);
