@@ -1,15 +1,25 @@
 # A front for CMake. Everything is built under build/.
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $(1) $(CMAKE_FLAGS) $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
 check = cd $(1) && ctest --output-on-failure --no-tests=error
 
-.PHONY: all test lint clean
+.PHONY: all install package test soak lint clean
 
 all:
 	$(call build,build)
+
+# DESTDIR reaches CMake through the environment.
+install: all
+	cmake --install build --prefix "$(PREFIX:~/%=$(HOME)/%)"
+
+package:
+	scripts/install-packages build package
+	$(call build,build)
+	scripts/package build build/packages
 
 test:
 	scripts/install-packages build test
@@ -19,6 +29,11 @@ test:
 	$(call check,build/asan)
 	$(call build,build/tsan,-DTARN_TESTS=ON -DTARN_SANITIZE=thread)
 	$(call check,build/tsan)
+
+soak:
+	scripts/install-packages build soak
+	$(call build,build) --target tarn_malloc_shared
+	tests/soak/run build/lib/libtarn-malloc.so $(SOAK_PARTS)
 
 lint:
 	scripts/install-packages build test bench lint

@@ -1,47 +1,95 @@
-find_package(Threads REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/prelink.cmake)
+
+# The compiler must not turn malloc and memset into a call to calloc, nor look into the calls that
+# forward.c leaves to the linker. Exceptions from new-handlers pass through these frames.
+set(compile_options ${TARN_WARNINGS} $<$<CONFIG:>:-O2> -fno-lto -fasynchronous-unwind-tables
+  -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free)
+
+if(MINGW)
+  set(system windows)
+  set(TARN_SYSTEM_LIBRARIES -lsynchronization -lntdll)
+  # gcc checks formats against Microsoft's printf, though it links its own. The other code models
+  # reach variables through shared stubs, which would keep internal names visible.
+  list(APPEND compile_options -Wno-format -mcmodel=small)
+  set(link_options -static-libgcc LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports-windows.map)
+elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  set(system linux)
+  set(TARN_SYSTEM_LIBRARIES -pthread -ldl)
+  list(APPEND compile_options -pthread -fno-plt)
+  set(link_options LINKER:-z,nodelete,-z,now,--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  # Some distributions link everything with -Bsymbolic-functions, which would split the heap in two.
+  include(CheckLinkerFlag)
+  check_linker_flag(C LINKER:-Bno-symbolic TARN_HAVE_NO_SYMBOLIC)
+  list(APPEND link_options $<$<BOOL:${TARN_HAVE_NO_SYMBOLIC}>:LINKER:-Bno-symbolic>)
+else()
+  message(FATAL_ERROR "Tarn builds for Linux, and for Windows with mingw-w64. "
+    "Its fixed heap, src/fixed/fixed.c, compiles alone for any system.")
+endif()
+set(TARN_SYSTEM_LIBRARIES ${TARN_SYSTEM_LIBRARIES} PARENT_SCOPE)
 
 # tarn_objects(NAME SOURCE...): part of the libraries, compiled once for all of them.
 function(tarn_objects name)
   add_library(${name} OBJECT ${ARGN})
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
+    UNITY_BUILD OFF)
+  target_include_directories(${name} BEFORE PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
-  # The compiler must not turn malloc and memset into a call to calloc. Exceptions from new-handlers
-  # pass through these frames.
-  target_compile_options(${name} PRIVATE ${TARN_WARNINGS} -fno-builtin-malloc -fno-builtin-calloc
-    -fno-builtin-realloc -fno-builtin-free -fno-plt -fasynchronous-unwind-tables)
-  target_link_libraries(${name} PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+  target_compile_options(${name} PRIVATE ${compile_options})
+  target_link_libraries(${name} PUBLIC ${TARN_SYSTEM_LIBRARIES})
 endfunction()
 
 # Every folder but override/ is part of every library. Unit tests link tarn_engine directly.
-file(GLOB sources CONFIGURE_DEPENDS *.c */*.c os/linux/*.c)
-list(FILTER sources EXCLUDE REGEX "/override/[^/]*$")
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c */*.c os/${system}/*.c)
+list(FILTER sources EXCLUDE REGEX "^(override|fixed)/")
 tarn_objects(tarn_engine ${sources})
 
-# tarn_library(NAME FILE_NAME OBJECTS...): the targets NAME_shared and NAME_static.
-function(tarn_library name file_name)
-  add_library(${name}_shared SHARED ${ARGN})
-  add_library(${name}_static STATIC ${ARGN})
+# Apart, so that a static link that wants only the fixed heap gets only that.
+tarn_objects(tarn_fixed_heap fixed/fixed.c)
+
+# tarn_library(NAME FILE_NAME EXPORT_NAME OBJECTS library... [WEAK]): NAME_shared and NAME_static,
+# known to users as tarn::EXPORT_NAME and tarn::EXPORT_NAME_static.
+function(tarn_library name file_name export_name)
+  cmake_parse_arguments(ARG WEAK "" OBJECTS ${ARGN})
+  list(TRANSFORM ARG_OBJECTS REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+  tarn_prelink(${file_name}.o ${ARG_WEAK} ${objects})
+  add_library(${name}_shared SHARED ${objects} $<TARGET_OBJECTS:tarn_fixed_heap>)
+  add_library(${name}_static STATIC ${file_name}.o $<TARGET_OBJECTS:tarn_fixed_heap>)
+  add_dependencies(${name}_static ${ARG_OBJECTS})
   foreach(target ${name}_shared ${name}_static)
-    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name})
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} LINKER_LANGUAGE C)
     target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-    target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+    target_link_libraries(${target} PRIVATE ${TARN_SYSTEM_LIBRARIES})
   endforeach()
-  set_target_properties(${name}_shared PROPERTIES
+  set_target_properties(${name}_shared PROPERTIES EXPORT_NAME ${export_name}
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-  target_link_options(${name}_shared PRIVATE
-    LINKER:-z,nodelete,-z,now,--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  set_target_properties(${name}_static PROPERTIES EXPORT_NAME ${export_name}_static)
+  target_link_options(${name}_shared PRIVATE ${link_options})
+  add_library(tarn::${export_name} ALIAS ${name}_shared)
+  add_library(tarn::${export_name}_static ALIAS ${name}_static)
 endfunction()
 
-tarn_library(tarn tarn $<TARGET_OBJECTS:tarn_engine>)
+if(MINGW)
+  tarn_library(tarn tarn tarn OBJECTS tarn_engine)
+  return()
+endif()
+
+# Weak, so that libtarn-malloc.a takes over in a program that links both archives.
+tarn_library(tarn tarn tarn OBJECTS tarn_engine WEAK)
 
 # A sanitizer brings its own malloc.
-if(NOT TARN_SANITIZE)
-  tarn_objects(tarn_c_overrides override/malloc.c)
-  tarn_objects(tarn_cxx_overrides override/operators.c)
-  tarn_library(tarn_malloc tarn-malloc
-    $<TARGET_OBJECTS:tarn_engine> $<TARGET_OBJECTS:tarn_c_overrides>)
-  target_sources(tarn_malloc_shared PRIVATE $<TARGET_OBJECTS:tarn_cxx_overrides>)
-  # Fork handlers that were registered before ours would run while we hold every lock.
-  target_link_options(tarn_malloc_shared PRIVATE LINKER:-z,initfirst)
+if(TARN_SANITIZE)
+  return()
 endif()
+
+tarn_objects(tarn_c_overrides override/malloc.c)
+tarn_objects(tarn_cxx_overrides override/operators.c)
+tarn_library(tarn_malloc tarn-malloc malloc OBJECTS tarn_engine tarn_c_overrides)
+target_sources(tarn_malloc_shared PRIVATE $<TARGET_OBJECTS:tarn_cxx_overrides>)
+# Fork handlers that were registered before ours would run while we hold every lock.
+target_link_options(tarn_malloc_shared PRIVATE LINKER:-z,initfirst)
+
+# A program may allocate only through other libraries, and the linker would then leave Tarn out.
+set(file "$<TARGET_LINKER_FILE:$<TARGET_NAME:tarn_malloc_shared>>")
+target_link_options(tarn_malloc_shared INTERFACE
+  "SHELL:-Wl,--push-state,--no-as-needed \"${file}\" -Wl,--pop-state")
+target_link_options(tarn_malloc_static INTERFACE LINKER:--undefined=malloc)
