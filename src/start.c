@@ -6,6 +6,7 @@
 #include "heap/thread.h"
 #include "heap/upkeep.h"
 #include "heap/world.h"
+#include "insight/insight.h"
 #include "os/memory.h"
 #include "os/process.h"
 #include "span/shard.h"
@@ -42,5 +43,6 @@ __attribute__((constructor(101))) static void finish_starting(void) {
     engine_ensure_started();
     if (heap_mode == &forwarding_mode) return;
     world_watch_forks();
+    stats_start();
     if (options.purger) upkeep_start_purger();
 }

@@ -8,5 +8,6 @@
 #include <tarn/malloc.h>
 #include <tarn/multipool.h>
 #include <tarn/pool.h>
+#include <tarn/stats.h>
 
 #endif

@@ -67,6 +67,7 @@ static const struct option {
     {"huge_pages", &a_switch, &options.huge_pages},
     {"purger", &a_switch, &options.purger},
     {"watch", &a_switch, &options.watch},
+    {"stats", &a_switch, &options.stats},
 };
 
 static void list_names(char *names, size_t size) {

@@ -14,6 +14,7 @@ struct options {
     bool huge_pages;
     bool purger;
     bool watch;
+    bool stats;
 };
 
 /* Constant once the engine has started. */

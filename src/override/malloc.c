@@ -2,11 +2,12 @@
  * the original beside it. Corners behave as in glibc. */
 #include "heap/heap.h"
 #include "os/memory.h"
+#include "span/class.h"
 
 #include <tarn/malloc.h>
+#include <tarn/stats.h>
 
 #include <errno.h>
-#include <malloc.h>
 #include <stdlib.h>
 
 EXPORT void *malloc(size_t size) { return heap_allocate(size); }
@@ -68,6 +69,63 @@ EXPORT int mallopt(int parameter, int value) {
     return parameter != MOST_FAST_BYTES || (value >= 0 && value <= FAST_BYTES_LIMIT);
 }
 
+/* glibc's two structures, which <malloc.h> lacks in musl and in older glibc. Tarn has one arena, no
+ * fast bins, and no blocks with a mapping of their own, so the fields for those are zero. */
+#define MALLINFO(name, type)                                                                       \
+    struct name {                                                                                  \
+        type arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, uordblks, fordblks,          \
+            keepcost;                                                                              \
+    };                                                                                             \
+    EXPORT struct name name(void) {                                                                \
+        tarn_usage usage = tarn_stats_usage();                                                     \
+        return (struct name){.arena = (type)(usage.allocated + usage.available),                   \
+                             .uordblks = (type)usage.allocated,                                    \
+                             .fordblks = (type)usage.available,                                    \
+                             .keepcost = (type)usage.returnable};                                  \
+    }
+
+MALLINFO(mallinfo, int)
+MALLINFO(mallinfo2, size_t)
+
+/* Starts with the lines that scripts look for in glibc's. */
+EXPORT void malloc_stats(void) {
+    tarn_usage usage = tarn_stats_usage();
+    fprintf(stderr, "Total (incl. mmap):\nsystem bytes     = %10zu\nin use bytes     = %10zu\n",
+            usage.allocated + usage.available, usage.allocated);
+    tarn_stats_print(stderr, TARN_STATS_TEXT);
+}
+
+static void print_xml_totals(FILE *stream, size_t free_blocks, tarn_usage usage, size_t mapped) {
+    fprintf(stream,
+            "<total type=\"fast\" count=\"0\" size=\"0\"/>\n"
+            "<total type=\"rest\" count=\"%zu\" size=\"%zu\"/>\n"
+            "<total type=\"mmap\" count=\"0\" size=\"0\"/>\n"
+            "<system type=\"current\" size=\"%zu\"/>\n<aspace type=\"total\" size=\"%zu\"/>\n",
+            free_blocks, usage.available, usage.allocated + usage.available, mapped);
+}
+
+/* In glibc's XML, where sizes are those of free blocks. It too returns the error itself. */
+EXPORT int malloc_info(int options, FILE *stream) {
+    if (options) return errno = EINVAL;
+    tarn_class_stats rows[CLASS_COUNT];
+    size_t count = min_size(tarn_stats_classes(rows, CLASS_COUNT), CLASS_COUNT), free_blocks = 0;
+    size_t mapped = tarn_stats_read().mapped;
+    tarn_usage usage = tarn_stats_usage();
+
+    fputs("<malloc version=\"1\">\n<heap nr=\"0\">\n<sizes>\n", stream);
+    for (const tarn_class_stats *row = rows; row < rows + count; row++) {
+        free_blocks += row->free_blocks;
+        if (row->free_blocks)
+            fprintf(stream, "  <size from=\"%zu\" to=\"%zu\" total=\"%zu\" count=\"%zu\"/>\n",
+                    row->size, row->size, row->size * row->free_blocks, row->free_blocks);
+    }
+    fputs("</sizes>\n", stream);
+    print_xml_totals(stream, free_blocks, usage, mapped);
+    fputs("</heap>\n", stream);
+    print_xml_totals(stream, free_blocks, usage, mapped);
+    return fputs("</malloc>\n", stream) < 0 ? -1 : 0;
+}
+
 #if __has_attribute(copy)
 #define ALIAS(name, target)                                                                        \
     EXPORT __attribute__((alias(#target), copy(target))) __typeof__(target)(name)
@@ -85,5 +143,6 @@ ALIAS(__libc_realloc, realloc);
 ALIAS(__libc_memalign, memalign);
 ALIAS(__libc_valloc, valloc);
 ALIAS(__libc_pvalloc, pvalloc);
+ALIAS(__libc_mallinfo, mallinfo);
 ALIAS(__libc_mallopt, mallopt);
 ALIAS(__posix_memalign, posix_memalign);

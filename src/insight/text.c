@@ -1,0 +1,63 @@
+#include "insight/text.h"
+
+#include "base/bits.h"
+#include "os/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define FIRST_CAPACITY (64 * KIB)
+
+static bool make_room(struct text *text, size_t more) {
+    if (text->failed) return false;
+    if (more <= text->capacity - text->length) return true;
+    size_t capacity = align_up(2 * (text->length + more), FIRST_CAPACITY);
+    char *bytes = text->length + more <= SIZE_MAX / 4 ? os_map(capacity, 0) : NULL;
+    text->failed = !bytes;
+    if (!bytes) return false;
+    if (text->bytes) memcpy(bytes, text->bytes, text->length);
+    text_release(text);
+    text->bytes = bytes;
+    text->capacity = capacity;
+    return true;
+}
+
+void text_add_bytes(struct text *text, const char *bytes, size_t length) {
+    if (!length || !make_room(text, length)) return;
+    memcpy(text->bytes + text->length, bytes, length);
+    text->length += length;
+}
+
+void text_add(struct text *text, const char *format, ...) {
+    for (size_t needed = 1; make_room(text, needed);) {
+        size_t room = text->capacity - text->length;
+        va_list values;
+        va_start(values, format);
+        needed = (size_t)vsnprintf(text->bytes + text->length, room, format, values) + 1;
+        va_end(values);
+        if (needed > room) continue;
+        text->length += needed - 1;
+        return;
+    }
+}
+
+void text_add_quoted(struct text *text, const char *value) {
+    text_add_bytes(text, "\"", 1);
+    for (; *value; value++) {
+        unsigned char byte = (unsigned char)*value;
+        if (byte < ' ' || byte > '~' || strchr("\"\\%", byte))
+            text_add(text, "%%%02X", byte);
+        else
+            text_add_bytes(text, value, 1);
+    }
+    text_add_bytes(text, "\"", 1);
+}
+
+void text_separate(struct text *text) {
+    if (text->length && text->bytes[text->length - 1] != '[') text_add_bytes(text, ",", 1);
+}
+
+void text_release(struct text *text) {
+    if (text->bytes) os_unmap(text->bytes, text->capacity);
+}
