@@ -37,6 +37,7 @@ typedef struct tarn_arena_cleanup {
 typedef struct tarn_arena {
     char *low, *high;
     tarn_arena_cleanup *cleanups;
+    void *wrapper[2]; /* for C++ and other bindings: null at first, and never touched again */
 } tarn_arena;
 
 /* A zeroed field means its default. */

@@ -1,6 +1,7 @@
 #include "heap/general.h"
 
 #include "heap/large.h"
+#include "heap/private.h"
 #include "heap/thread.h"
 #include "heap/upkeep.h"
 #include "span/central.h"
@@ -49,6 +50,11 @@ void *general_allocate(size_t size, size_t alignment, bool zeroed) {
     return block && zeroed ? memset(block, 0, size) : block;
 }
 
+void *general_allocate_in(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
+    return heap ? private_allocate(heap, size, alignment, zeroed)
+                : general_allocate(size, alignment, zeroed);
+}
+
 /* The run of a block whose page has no class. */
 static struct run *large_run(const void *block, unsigned tag) {
     if (tag != TAG_LARGE || (uintptr_t)block % PAGE_BYTES) misuse_unknown_block(block);
@@ -76,7 +82,7 @@ void general_free(void *block) {
     size_t size_class = class_of_tag(tag);
     struct cache *cache = self.cache;
     if (!size_class)
-        free_large(block, tag);
+        tag == TAG_PRIVATE ? private_free(block) : free_large(block, tag);
     else if ((uintptr_t)block % BLOCK_ALIGNMENT ||
              !cache_push(cache, cache_stack_for(cache, tag, size_class), block))
         free_small(block, tag, size_class);
@@ -106,6 +112,7 @@ static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
 void *general_resize(void *block, size_t size) {
     unsigned tag = page_tag(page_of(block));
     size_t size_class = class_of_tag(tag), room = classes.size[size_class];
+    if (tag == TAG_PRIVATE) return private_resize(block, size);
     if (!size_class) return resize_large(block, tag, size);
     if (size > room) return move(block, room, max_size(size, room + room / 4));
     if (size + BLOCK_ALIGNMENT > room / 2) return block;
@@ -116,5 +123,6 @@ void *general_resize(void *block, size_t size) {
 size_t general_usable_size(const void *block) {
     unsigned tag = page_tag(page_of(block));
     size_t size_class = class_of_tag(tag);
+    if (tag == TAG_PRIVATE) return private_usable_size(block);
     return size_class ? classes.size[size_class] : run_bytes(large_run(block, tag));
 }

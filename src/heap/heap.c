@@ -1,25 +1,36 @@
 #include "heap/heap.h"
 
 #include "heap/general.h"
+#include "heap/private_front.h"
 
 #include <string.h>
 
 const struct mode *heap_mode;
 _Atomic bool engine_started;
 
-void *heap_allocate_slowly(size_t size, size_t alignment, unsigned flags) {
+static NOINLINE void *allocate(size_t size, size_t alignment, unsigned flags) {
     engine_ensure_started();
     if (unlikely(heap_mode)) return heap_mode->allocate(size, alignment, flags);
-    return general_allocate(size, alignment, flags & CALL_ZEROED);
+    return general_allocate_in(self.heap, size, alignment, flags & CALL_ZEROED);
 }
 
-void heap_free_slowly(void *block, size_t size, unsigned flags) {
+void *heap_allocate_slowly(size_t size, size_t alignment, unsigned flags) {
+    bool plain = alignment <= BLOCK_ALIGNMENT && !(flags & CALL_ZEROED);
+    void *block = self.heap && plain ? private_try_allocate(self.heap, size) : NULL;
+    return block ? block : allocate(size, alignment, flags);
+}
+
+static NOINLINE void release(void *block, size_t size, unsigned flags) {
     if (!block) return;
     engine_ensure_started();
     if (unlikely(heap_mode))
         heap_mode->release(block, size, flags);
     else
         general_free(block);
+}
+
+void heap_free_slowly(void *block, size_t size, unsigned flags) {
+    if (!private_try_free(block)) release(block, size, flags);
 }
 
 void *heap_allocate_zeroed(size_t count, size_t size) {

@@ -20,6 +20,7 @@ enum call_flags {
 /* What `release` is told when the caller gave no size. */
 #define SIZE_UNKNOWN SIZE_MAX
 
+struct tarn_heap;
 struct watch;
 
 /* No function gets a null block, and `resize` gets no size of zero. */
@@ -29,6 +30,9 @@ struct mode {
     void *(*resize)(void *block, size_t size);
     size_t (*usable_size)(const void *block);
     void (*each_lock)(void (*action)(struct lock *)); /* may be NULL */
+
+    /* Called before a private heap frees all its blocks at once. May be NULL. */
+    void (*clear_heap)(struct tarn_heap *);
 
     /* Only the debug mode has these, which serve heap/watch.h. `why` is a watch_end.
      * `refuse_watched` reports the free of what is no live object of that watch. */

@@ -1,6 +1,7 @@
 #include "heap/thread.h"
 
 #include "heap/mode.h"
+#include "heap/private.h"
 #include "heap/upkeep.h"
 #include "os/process.h"
 #include "span/shard.h"
@@ -25,6 +26,7 @@ void thread_join(void) {
 
 /* Other destructors and the C library still allocate after this, and are served without a cache. */
 static void thread_end(void) {
+    private_thread_end();
     if (self.stage != THREAD_JOINED) return;
     struct cache *cache = self.cache;
     self.stage = THREAD_ENDED;
@@ -74,6 +76,7 @@ void threads_flush(void) {
 void threads_start(void) { os_thread_on_exit(thread_end); }
 
 void threads_reset_in_child(void) {
+    private_reset_in_child();
     caches_keep_only(self.cache);
     shards_keep_only(self.stage == THREAD_JOINED ? self.shard : MOST_SHARDS);
 }

@@ -56,4 +56,13 @@ ALWAYS_INLINE void lock_release(struct lock *lock) {
 void os_wait(_Atomic uint32_t *word, uint32_t value, unsigned milliseconds);
 void os_wake_one(_Atomic uint32_t *word);
 
+/* As lock_release, for a lock that its next holder may free: nothing follows the release but a
+ * wake-up, which needs only the address. */
+ALWAYS_INLINE void lock_release_and_leave(struct lock *lock) {
+    if (unlikely(lock_holds_all)) return;
+    bool wake = unlikely(load_relaxed(&lock->contended)) && atomic_exchange(&lock->contended, 0);
+    atomic_store_explicit(&lock->held, 0, memory_order_release);
+    if (unlikely(wake)) os_wake_one(&lock->contended);
+}
+
 #endif

@@ -1,0 +1,221 @@
+/* An arena's life: its family, its cleanups, its marks and its end. */
+#include "arena/arena.h"
+
+#include "base/message.h"
+#include "heap/thread.h"
+#include "heap/watch.h"
+#include "page/metadata.h"
+
+#include <string.h>
+
+#define CONTAINER(pointer, member)                                                                 \
+    ((struct arena *)((char *)(pointer)-offsetof(struct arena, member)))
+
+struct mark {
+    const struct arena *arena;
+    char *low, *high;
+    tarn_arena_cleanup *cleanups;
+    size_t filled;
+    uint64_t resets, births;
+    uint64_t serial; /* of a run, or the watch's mark */
+};
+_Static_assert(sizeof(struct mark) <= sizeof(tarn_arena_mark), "a mark fits in its public form");
+
+/* Statistics. Those of the process may read a named arena while its thread changes it, so they can
+ * be off by a chunk. */
+
+__attribute__((no_sanitize("thread"))) static void measure(struct owner *owner, size_t *live,
+                                                           size_t *backing) {
+    const struct arena *arena = CONTAINER(owner, owner);
+    size_t unused = (uintptr_t)arena->head.high - (uintptr_t)arena->head.low;
+    *live = (arena->filled > unused ? arena->filled - unused : 0) + arena->big_bytes;
+    *backing = arena->chunk_bytes + arena->spare_bytes + arena->big_bytes;
+    if (arena->watch) *live = *backing = watch_bytes(arena->watch);
+}
+
+static const struct owner_kind arena_kind = {.name = "arena", .measure = measure};
+
+tarn_arena_stats tarn_arena_get_stats(const tarn_arena *head) {
+    struct arena *arena = arena_of(head);
+    tarn_arena_stats stats = {.backing = budget_charged(&arena->budget)};
+    size_t own_backing;
+    measure(&arena->owner, &stats.used, &own_backing);
+    return stats;
+}
+
+/* Creating */
+
+static bool are_valid(const tarn_arena_options *options) {
+    for (size_t i = 0; i < COUNT_OF(options->reserved); i++)
+        if (options->reserved[i]) return false;
+    if (!options->buffer) return !options->buffer_size && !options->confined;
+    return options->buffer_size <= min_size(PTRDIFF_MAX, UINTPTR_MAX - (uintptr_t)options->buffer);
+}
+
+static void join_parent(struct arena *arena, struct arena *parent) {
+    arena->parent = parent;
+    lock_acquire(&parent->family_lock);
+    add_relaxed(&parent->births, 1);
+    arena->birth = load_relaxed(&parent->births);
+    list_push_back(&parent->children, &arena->sibling);
+    lock_release(&parent->family_lock);
+}
+
+tarn_arena *tarn_arena_create(const tarn_arena_options *options) {
+    static const tarn_arena_options defaults;
+    if (!options) options = &defaults;
+    if (!are_valid(options)) {
+        errno = EINVAL;
+        return NULL;
+    }
+    struct arena *arena = metadata_allocate(sizeof *arena, thread_shard());
+    if (!arena) return out_of_memory();
+    size_t limit = options->limit;
+    if (!options->confined && watch_wanted(WATCH_ARENA)) {
+        arena->watch = watch_create(WATCH_ARENA, options->name, 0);
+        if (!arena->watch) {
+            metadata_free(arena, sizeof *arena);
+            return NULL;
+        }
+        if (limit) limit += min_size(options->buffer_size, SIZE_MAX - limit);
+    } else {
+        arena->buffer = options->buffer;
+        arena->buffer_size = options->buffer_size;
+        arena->confined = options->confined;
+    }
+    struct arena *parent = arena_of(options->parent);
+    budget_init(&arena->budget, parent ? &parent->budget : NULL, limit);
+    arena_open_buffer(arena);
+    if (parent) join_parent(arena, parent);
+    if (options->name) owner_register(&arena->owner, &arena_kind, options->name);
+    return &arena->head;
+}
+
+int tarn_arena_defer(tarn_arena *head, void (*cleanup)(void *), void *argument) {
+    if (!cleanup) {
+        errno = EINVAL;
+        return -1;
+    }
+    tarn_arena_cleanup *room =
+        tarn_arena_aligned_alloc(head, _Alignof(tarn_arena_cleanup), sizeof *room);
+    if (!room) return -1;
+    tarn_arena_defer_in(head, room, cleanup, argument);
+    return 0;
+}
+
+/* Ending */
+
+/* For an arena that has no children and no cleanups left. */
+static void dispose(struct arena *arena) {
+    if (arena->owner.kind) owner_unregister(&arena->owner);
+    if (arena->watch) {
+        budget_refund(&arena->budget, watch_bytes(arena->watch));
+        watch_destroy(arena->watch);
+    }
+    arena_drop_runs(arena, 0);
+    arena_release_spares(arena, 0);
+    if (arena->parent) {
+        lock_acquire(&arena->parent->family_lock);
+        list_remove(&arena->parent->children, &arena->sibling);
+        lock_release(&arena->parent->family_lock);
+    }
+    metadata_free(arena, sizeof *arena);
+}
+
+static void begin_unwinding(struct arena *arena) {
+    if (arena->unwinding)
+        message_stop("a cleanup of the arena %p rewinds, resets or destroys it, or an ancestor",
+                     (void *)arena);
+    arena->unwinding = true;
+}
+
+/* Ends the children that came after `births` and runs the cleanups that came after `kept`, and also
+ * those that these cleanups add. It loops, so a family may be of any depth. */
+static void unwind(struct arena *top, uint64_t births, const tarn_arena_cleanup *kept) {
+    begin_unwinding(top);
+    for (struct arena *arena = top;;) {
+        struct arena *child =
+            arena->children.last ? CONTAINER(arena->children.last, sibling) : NULL;
+        tarn_arena_cleanup *cleanup = arena->head.cleanups;
+        if (child && (arena != top || child->birth > births)) {
+            begin_unwinding(child);
+            arena = child;
+        } else if (cleanup && cleanup != kept) {
+            arena->head.cleanups = cleanup->older;
+            cleanup->function(cleanup->argument);
+        } else if (arena != top) {
+            struct arena *parent = arena->parent;
+            dispose(arena);
+            arena = parent;
+        } else {
+            break;
+        }
+    }
+    top->unwinding = false;
+}
+
+static void rewind_watch(struct arena *arena, uint64_t mark, enum watch_end why) {
+    budget_refund(&arena->budget, watch_rewind(arena->watch, mark, why));
+}
+
+void tarn_arena_reset(tarn_arena *head) {
+    struct arena *arena = arena_of(head);
+    unwind(arena, 0, NULL);
+    arena->resets++;
+    if (arena->watch) rewind_watch(arena, 0, END_RESET);
+    arena_start_over(arena);
+}
+
+void tarn_arena_destroy(tarn_arena *head) {
+    if (!head) return;
+    unwind(arena_of(head), 0, NULL);
+    dispose(arena_of(head));
+}
+
+/* Marks */
+
+tarn_arena_mark tarn_arena_get_mark(const tarn_arena *head) {
+    const struct arena *arena = arena_of(head);
+    struct mark mark = {.arena = arena,
+                        .low = head->low,
+                        .high = head->high,
+                        .cleanups = head->cleanups,
+                        .filled = arena->filled,
+                        .resets = arena->resets,
+                        .births = load_relaxed(&arena->births),
+                        .serial = arena->watch ? watch_mark(arena->watch) : arena->serial};
+    tarn_arena_mark result = {0};
+    memcpy(&result, &mark, sizeof mark);
+    return result;
+}
+
+static COLD _Noreturn void misuse_mark(const struct arena *arena, const char *fault) {
+    message_stop("tarn_arena_rewind: invalid mark for the arena %p: %s", (const void *)arena,
+                 fault);
+}
+
+/* A mark that an earlier rewind has passed is refused if its cleanup or its chunk is gone.
+ * Otherwise it is harmless: all that it frees came after it. */
+void tarn_arena_rewind(tarn_arena *head, tarn_arena_mark opaque) {
+    static const char passed[] = "the arena has been rewound to an earlier one";
+    struct arena *arena = arena_of(head);
+    struct mark mark;
+    memcpy(&mark, &opaque, sizeof mark);
+    if (mark.arena != arena) misuse_mark(arena, "it belongs to another arena");
+    if (mark.resets != arena->resets) misuse_mark(arena, "the arena has been reset since");
+    for (tarn_arena_cleanup *next = head->cleanups; next != mark.cleanups; next = next->older)
+        if (!next) misuse_mark(arena, passed);
+
+    unwind(arena, mark.births, mark.cleanups);
+    if (arena->watch) {
+        rewind_watch(arena, mark.serial, END_REWIND);
+        return;
+    }
+    if (arena->serial != mark.serial) arena_drop_runs(arena, mark.serial);
+    if ((uintptr_t)mark.low < (uintptr_t)arena->start ||
+        (uintptr_t)mark.high > (uintptr_t)arena->end)
+        misuse_mark(arena, passed);
+    head->low = mark.low;
+    head->high = mark.high;
+    arena->filled = mark.filled;
+}

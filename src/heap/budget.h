@@ -1,0 +1,57 @@
+/* The `.limit` of an arena or a private heap, and the runs that are taken against it. Budgets nest:
+ * what is charged to one is charged to its ancestors too.
+ *
+ * Any thread may call these. Those that take or release runs want no lock held, and they fail with
+ * NULL and ENOMEM. The runs come and go without tags. */
+#ifndef TARN_HEAP_BUDGET_H
+#define TARN_HEAP_BUDGET_H
+
+#include "page/run.h"
+
+#include <errno.h>
+
+#define NO_LIMIT SIZE_MAX
+
+/* In bytes. */
+struct budget {
+    struct budget *parent;
+    _Atomic size_t charged;
+    _Atomic size_t limit;    /* at least a page */
+    _Atomic size_t tightest; /* the least limit given here or above, which may be part of a page */
+};
+
+static inline void *out_of_memory(void) {
+    errno = ENOMEM;
+    return NULL;
+}
+
+/* `limit` is 0 for none, and `parent` may be NULL. */
+void budget_init(struct budget *budget, struct budget *parent, size_t limit);
+
+/* Removes the limit of a budget that has no relatives. */
+void budget_lift(struct budget *budget);
+
+static inline size_t budget_charged(const struct budget *budget) {
+    return load_relaxed(&budget->charged);
+}
+
+/* How much of any one run may be used. */
+static inline size_t budget_tightest(const struct budget *budget) {
+    return load_relaxed(&budget->tightest);
+}
+
+bool budget_charge(struct budget *budget, size_t bytes);
+void budget_refund(struct budget *budget, size_t bytes);
+
+/* A run of `pages`, or near the limit a shorter one that still holds `size` bytes. */
+struct run *budget_take(struct budget *budget, size_t size, size_t pages);
+
+/* Releases runs from budget_take, and empties the list. */
+void budget_release_all(struct budget *budget, struct list *runs);
+
+/* As large_take, large_resize and large_release, for any size and alignment. */
+struct run *budget_take_large(struct budget *budget, size_t size, size_t alignment, bool zeroed);
+struct run *budget_resize_large(struct budget *budget, struct run *run, size_t size);
+void budget_release_large(struct budget *budget, struct run *run);
+
+#endif

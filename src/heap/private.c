@@ -1,0 +1,336 @@
+/* The blocks of private heaps. Runs are taken with the lock let go, since that may call the
+ * program's limit callback. */
+#include "heap/private.h"
+
+#include "heap/private_front.h"
+#include "heap/thread.h"
+#include "page/metadata.h"
+#include "span/central.h"
+
+#include <string.h>
+
+enum { BATCH = (FRONT_ROOM + 1) / 2 };
+
+/* Spans. A bin does not list its full ones, so the heap does. */
+
+static size_t take_blocks(struct tarn_heap *heap, size_t size_class, void **blocks, size_t count) {
+    struct bin *bin = &heap->bins[size_class];
+    size_t total = 0;
+    for (struct span *span; total < count && (span = bin_next(bin));) {
+        size_t taken = span_take(span, blocks + total, count - total);
+        bin_note_taken(bin, span, taken);
+        if (!span->free_count) list_push_back(&heap->full_spans, &span->run.link);
+        total += taken;
+    }
+    heap->blocks += total;
+    heap->bytes += total * classes.size[size_class];
+    return total;
+}
+
+static bool is_empty(const struct span *span) { return span && span->free_count == span->capacity; }
+
+static void retire(struct tarn_heap *heap, size_t size_class, struct span *span,
+                   struct list *empty) {
+    if (heap->idle[size_class] == span) heap->idle[size_class] = NULL;
+    bin_remove(&heap->bins[size_class], span);
+    run_mark(&span->run, TAG_NONE);
+    list_push_back(empty, &span->run.link);
+}
+
+static void note_empty(struct tarn_heap *heap, size_t size_class, struct span *span,
+                       struct list *empty) {
+    struct span **idle = &heap->idle[size_class];
+    if (heap->released || (*idle != span && is_empty(*idle)))
+        retire(heap, size_class, span, empty);
+    else
+        *idle = span;
+}
+
+static void put_blocks(struct tarn_heap *heap, size_t size_class, void *const *blocks, size_t count,
+                       struct list *empty) {
+    size_t size = classes.size[size_class];
+    for (size_t i = 0; i < count; i++) {
+        struct span *span = (struct span *)page_run_if_tagged(page_of(blocks[i]), TAG_PRIVATE);
+        if (unlikely(!span || span->owner != heap || span->block_size != size))
+            misuse_double_free(blocks[i]);
+        if (!span->free_count) list_remove(&heap->full_spans, &span->run.link);
+        span_put(span, blocks[i]);
+        if (bin_note_put(&heap->bins[size_class], span, 1))
+            note_empty(heap, size_class, span, empty);
+    }
+    heap->blocks -= count;
+    heap->bytes -= count * size;
+}
+
+/* Returns the oldest blocks of a stack, so that at most `kept` are left. */
+static void spill(struct tarn_heap *heap, size_t size_class, struct front_stack *stack, size_t kept,
+                  struct list *empty) {
+    size_t top = load_relaxed(&stack->top), count = excess_over(FRONT_ROOM - top, kept);
+    if (!count) return;
+    put_blocks(heap, size_class, stack->blocks + top + kept, count, empty);
+    memmove(stack->blocks + top + count, stack->blocks + top, kept * sizeof(void *));
+    store_relaxed(&stack->top, top + count);
+}
+
+void private_collect(struct tarn_heap *heap, struct list *empty) {
+    fronts_close(heap);
+    for (struct link *link = heap->all_fronts.first; link; link = link->next)
+        for (size_t i = 0; i < FRONT_CLASSES; i++)
+            spill(heap, i + 1, &((struct front *)link)->stacks[i], 0, empty);
+    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
+        if (is_empty(heap->idle[size_class]))
+            retire(heap, size_class, heap->idle[size_class], empty);
+}
+
+/* The runs go first: once the lock is released, another thread may delete the heap. */
+void private_unlock(struct tarn_heap *heap, struct list *empty) {
+    if (unlikely(empty->first)) budget_release_all(&heap->budget, empty);
+    bool ended = heap->released && !heap->blocks;
+    lock_release_and_leave(&heap->lock);
+    if (unlikely(ended)) private_delete(heap);
+}
+
+void private_reclaim(struct tarn_heap *heap) {
+    struct list empty = {0};
+    lock_acquire(&heap->lock);
+    private_collect(heap, &empty);
+    private_unlock(heap, &empty);
+}
+
+static void note_peak(struct tarn_heap *heap) {
+    heap->peak = max_size(heap->peak, budget_charged(&heap->budget));
+}
+
+static void *refuse(struct tarn_heap *heap) {
+    atomic_fetch_add(&heap->refusals, 1);
+    return out_of_memory();
+}
+
+/* Small blocks */
+
+/* The caller holds the lock. */
+static void *take_small(struct tarn_heap *heap, size_t size_class) {
+    struct front_stack *stack = front_stack_for(heap, size_class);
+    void *block = NULL;
+    if (!stack) {
+        take_blocks(heap, size_class, &block, 1);
+        return block;
+    }
+    if (load_relaxed(&stack->top) == FRONT_ROOM) {
+        size_t count = min_size(BATCH, load_relaxed(&heap->bins[size_class].free_blocks));
+        take_blocks(heap, size_class, stack->blocks + FRONT_ROOM - count, count);
+        store_relaxed(&stack->top, FRONT_ROOM - count);
+    }
+    return front_pop(stack);
+}
+
+/* The first span of a class is as short as can be, so that a small heap can hold many sizes. */
+static void *take_from_new_span(struct tarn_heap *heap, size_t size_class) {
+    size_t size = classes.size[size_class];
+    bool first = !load_relaxed(&heap->bins[size_class].blocks);
+    struct run *run =
+        budget_take(&heap->budget, size, first ? pages_for(size) : classes.pages[size_class]);
+    if (!run) return NULL;
+    struct span *span = span_format(run, size, NULL, heap);
+    span->capacity = span->free_count =
+        (uint16_t)min_size(span->capacity, budget_tightest(&heap->budget) / size);
+
+    void *block = NULL;
+    lock_acquire(&heap->lock);
+    run_mark(run, TAG_PRIVATE);
+    bin_add(&heap->bins[size_class], span);
+    take_blocks(heap, size_class, &block, 1);
+    note_peak(heap);
+    lock_release_and_leave(&heap->lock);
+    return block;
+}
+
+/* The last resort: a free block of this class or any larger one. */
+static void *take_any(struct tarn_heap *heap, size_t size_class, size_t alignment) {
+    void *block = NULL;
+    lock_acquire(&heap->lock);
+    for (; !block && size_class < CLASS_COUNT; size_class++)
+        if (classes.size[size_class] % alignment == 0) take_blocks(heap, size_class, &block, 1);
+    lock_release_and_leave(&heap->lock);
+    return block;
+}
+
+static void *allocate_small(struct tarn_heap *heap, size_t size_class, size_t alignment) {
+    lock_acquire(&heap->lock);
+    void *block = take_small(heap, size_class);
+    lock_release_and_leave(&heap->lock);
+    if (likely(block)) return block;
+    block = take_from_new_span(heap, size_class);
+    if (block) return block;
+    private_reclaim(heap);
+    block = take_from_new_span(heap, size_class);
+    return block ? block : take_any(heap, size_class, alignment);
+}
+
+static void free_small(struct tarn_heap *heap, struct span *span, void *block) {
+    size_t size_class = class_of(span->block_size);
+    struct list empty = {0};
+    lock_acquire(&heap->lock);
+    struct front_stack *stack = front_stack_for(heap, size_class);
+    if (stack) {
+        if (span_is_free(span, span_index(span, block))) misuse_double_free(block);
+        if (!load_relaxed(&stack->top)) spill(heap, size_class, stack, FRONT_ROOM - BATCH, &empty);
+        if (!front_push(stack, block)) misuse_double_free(block);
+    } else {
+        put_blocks(heap, size_class, &block, 1, &empty);
+    }
+    private_unlock(heap, &empty);
+}
+
+/* Large blocks. While one is being resized it is counted, but neither listed nor tagged. */
+
+static void *enlist_large(struct tarn_heap *heap, struct run *run, size_t new_blocks) {
+    struct span *record = (struct span *)run;
+    void *block = run->start;
+    record->owner = heap;
+    record->block_size = record->capacity = record->free_count = 0;
+    lock_acquire(&heap->lock);
+    page_mark(run_first(run), run, TAG_PRIVATE);
+    list_push_back(&heap->large_blocks, &run->link);
+    heap->blocks += new_blocks;
+    heap->bytes += run_bytes(run);
+    note_peak(heap);
+    lock_release_and_leave(&heap->lock);
+    return block;
+}
+
+static void delist_large(struct tarn_heap *heap, struct run *run) {
+    lock_acquire(&heap->lock);
+    page_mark(run_first(run), run, TAG_NONE);
+    list_remove(&heap->large_blocks, &run->link);
+    heap->bytes -= run_bytes(run);
+    lock_release_and_leave(&heap->lock);
+}
+
+static void *allocate_large(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
+    struct run *run = budget_take_large(&heap->budget, size, alignment, zeroed);
+    if (!run) {
+        private_reclaim(heap);
+        run = budget_take_large(&heap->budget, size, alignment, zeroed);
+    }
+    return run ? enlist_large(heap, run, 1) : NULL;
+}
+
+static void free_large(struct tarn_heap *heap, struct run *run) {
+    delist_large(heap, run);
+    budget_release_large(&heap->budget, run);
+    lock_acquire(&heap->lock);
+    heap->blocks--;
+    private_unlock(heap, &(struct list){0});
+}
+
+static void *resize_large(struct tarn_heap *heap, struct run *run, size_t size) {
+    delist_large(heap, run);
+    struct run *resized = budget_resize_large(&heap->budget, run, size);
+    if (!resized) {
+        private_reclaim(heap);
+        resized = budget_resize_large(&heap->budget, run, size);
+    }
+    void *block = enlist_large(heap, resized ? resized : run, 0);
+    return resized ? block : refuse(heap);
+}
+
+/* Either kind */
+
+static void *allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
+    size_t size_class = class_of_aligned(size, alignment);
+    if (!size_class) return allocate_large(heap, size, alignment, zeroed);
+    void *block = private_try_allocate(heap, classes.size[size_class]);
+    if (!block) block = allocate_small(heap, size_class, alignment);
+    return block && zeroed ? memset(block, 0, size) : block;
+}
+
+void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
+    thread_shard();
+    void *block = allocate(heap, size, alignment, zeroed);
+    return block ? block : refuse(heap);
+}
+
+static struct span *record_of(const void *block) {
+    struct span *span = span_of(block);
+    if (!span->capacity && block != span->run.start) misuse_interior_pointer(block);
+    return span;
+}
+
+void private_free(void *block) {
+    thread_shard();
+    struct span *span = record_of(block);
+    if (span->capacity)
+        free_small(span->owner, span, block);
+    else
+        free_large(span->owner, &span->run);
+}
+
+size_t private_usable_size(const void *block) {
+    struct span *span = record_of(block);
+    return span->capacity ? span->block_size : run_bytes(&span->run);
+}
+
+static void *move(struct tarn_heap *heap, void *block, size_t kept, size_t size) {
+    void *moved = allocate(heap, size, 1, false);
+    if (!moved) return NULL;
+    memcpy(moved, block, kept);
+    if (!private_try_free(block)) private_free(block);
+    return moved;
+}
+
+/* As general_resize, except that the limit may leave no room to grow into. */
+void *private_resize(void *block, size_t size) {
+    struct span *span = record_of(block);
+    struct tarn_heap *heap = span->owner;
+    size_t room = private_usable_size(block), roomy = room + room / 4;
+    void *moved = NULL;
+    if (size <= SMALL_MOST && size + BLOCK_ALIGNMENT <= room / 2)
+        moved = move(heap, block, size, size);
+    if (moved) return moved;
+    if (!span->capacity) return resize_large(heap, &span->run, size);
+    if (size <= room) return block;
+    if (size < roomy) moved = move(heap, block, room, roomy);
+    if (!moved) moved = move(heap, block, room, size);
+    return moved ? moved : refuse(heap);
+}
+
+/* All at once */
+
+static void untag_all(struct list *spans, struct list *runs) {
+    for (struct run *run; (run = list_pop(spans));) {
+        run_mark(run, TAG_NONE);
+        list_push_back(runs, &run->link);
+    }
+}
+
+/* The lock is against trims and statistics. */
+void private_clear(struct tarn_heap *heap) {
+    struct list runs = {0};
+    lock_acquire(&heap->lock);
+    fronts_delete(heap);
+    untag_all(&heap->full_spans, &runs);
+    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
+        struct bin *bin = &heap->bins[size_class];
+        if (!load_relaxed(&bin->blocks)) continue;
+        untag_all(&bin->open, &runs);
+        untag_all(&bin->settled, &runs);
+        *bin = (struct bin){0};
+        heap->idle[size_class] = NULL;
+    }
+    struct list large = heap->large_blocks;
+    for (struct link *link = large.first; link; link = link->next)
+        page_mark(run_first((struct run *)link), (struct run *)link, TAG_NONE);
+    heap->large_blocks = (struct list){0};
+    heap->blocks = heap->bytes = 0;
+    lock_release_and_leave(&heap->lock);
+
+    budget_release_all(&heap->budget, &runs);
+    for (struct run *run; (run = list_pop(&large));) budget_release_large(&heap->budget, run);
+}
+
+void private_delete(struct tarn_heap *heap) {
+    owner_unregister(&heap->owner);
+    fronts_delete(heap);
+    metadata_free(heap, sizeof *heap);
+}

@@ -1,0 +1,70 @@
+/* A private heap has its own spans and large blocks, under its own lock. Their pages are tagged
+ * TAG_PRIVATE, and their records are spans whose owner is the heap; that of a large block has no
+ * capacity and no block size. None of its blocks ever enters a thread's cache, so all that a heap
+ * has can be found from the heap. heap/private_front.h keeps the lock out of the common calls. */
+#ifndef TARN_HEAP_PRIVATE_H
+#define TARN_HEAP_PRIVATE_H
+
+#include "heap/budget.h"
+#include "heap/world.h"
+#include "span/bin.h"
+#include "span/class.h"
+
+#include <tarn/heap.h>
+
+enum { SEAT_COUNT = 256 };
+
+struct tarn_heap {
+    struct owner owner;
+    struct watch *watch; /* in debug mode, where it has all the blocks */
+    _Atomic(struct front *) fronts[SEAT_COUNT];
+
+    _Alignas(CACHE_LINE) struct lock lock;
+    size_t blocks, bytes; /* out of the spans, in fronts or live; and the large ones */
+    size_t peak;
+    unsigned locked_calls;
+    bool released; /* its last block ends it */
+    struct list all_fronts, full_spans, large_blocks;
+    struct span *idle[CLASS_COUNT]; /* the one span of a class that may stay while it is empty */
+    struct bin bins[CLASS_COUNT];
+
+    struct budget budget;
+    _Atomic size_t users; /* threads whose malloc goes here */
+    _Atomic size_t refusals;
+};
+_Static_assert(sizeof(struct tarn_heap) <= 8 * KIB, "records come in powers of two");
+
+static inline struct watch *private_watch(struct tarn_heap *heap) { return heap->watch; }
+
+/* The heap of a live block, or NULL for the process's. */
+static inline struct tarn_heap *private_heap_of(const void *block) {
+    struct span *span = (struct span *)page_run_if_tagged(page_of(block), TAG_PRIVATE);
+    return span ? span->owner : NULL;
+}
+
+/* As in heap/general.h. The page of `block` is tagged TAG_PRIVATE. */
+void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed);
+void private_free(void *block);
+void *private_resize(void *block, size_t size);
+size_t private_usable_size(const void *block);
+
+/* Gives back the blocks in fronts and then the empty spans. The caller does not hold the lock. */
+void private_reclaim(struct tarn_heap *heap);
+
+/* The same under the lock. The runs go to `empty`, for private_unlock. */
+void private_collect(struct tarn_heap *heap, struct list *empty);
+
+/* Releases the lock and the runs. If that leaves a released heap empty, it deletes the heap. */
+void private_unlock(struct tarn_heap *heap, struct list *empty);
+
+/* Frees every block of a heap that nobody else is using. */
+void private_clear(struct tarn_heap *heap);
+
+/* Frees the record of a heap that has no runs. */
+void private_delete(struct tarn_heap *heap);
+
+/* For heap/thread.c. The second is called with the world stopped. */
+void private_thread_end(void);
+void private_reset_in_child(void);
+
+#endif

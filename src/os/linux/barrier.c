@@ -1,0 +1,24 @@
+#include "os/barrier.h"
+
+#include "os/linux/syscall.h"
+#include "os/process.h"
+
+enum { QUERY = 0, PRIVATE_EXPEDITED = 8, REGISTER_PRIVATE_EXPEDITED = 16 };
+
+static long membarrier(int command) { return system_call(SYS_membarrier, command); }
+
+bool os_barrier_available(void) {
+    static _Atomic long commands; /* 0 until the kernel has been asked */
+    if (!load_relaxed(&commands)) store_relaxed(&commands, membarrier(QUERY) | 1);
+    long known = load_relaxed(&commands);
+    return known > 0 && known & PRIVATE_EXPEDITED;
+}
+
+void os_barrier(void) {
+    if (membarrier(PRIVATE_EXPEDITED) == 0) return;
+    if (membarrier(REGISTER_PRIVATE_EXPEDITED) == 0 && membarrier(PRIVATE_EXPEDITED) == 0) return;
+
+    /* A sandbox has closed since the kernel was asked. No processor holds a store back for as long
+     * as this, which is also several ticks of the scheduler. */
+    for (unsigned naps = 0; naps < 50; naps++) os_sleep(1);
+}
