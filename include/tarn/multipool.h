@@ -21,7 +21,7 @@ typedef struct tarn_multipool {
 
 /* A zeroed field means its default. */
 typedef struct tarn_multipool_options {
-    size_t max_size;    /* of the largest class: 128 by default, and at most 4096 */
+    size_t max_size;    /* of the largest class: 128 by default, and at most 1024 */
     bool shared;        /* any thread may allocate and free */
     size_t limit;       /* the most bytes of backing memory, larger blocks included */
     const char *name;   /* lists it in statistics and reports; copied, and cut to 47 bytes */

@@ -19,6 +19,7 @@ TARN_API_BEGIN
 /* Only the library makes one: this is the start of a larger record. */
 typedef struct tarn_pool {
     struct tarn_front front;
+    void *wrapper; /* for C++ and other bindings: null at first, and never used by the library */
 } tarn_pool;
 
 /* A zeroed field means its default. */
@@ -100,8 +101,8 @@ void tarn_pool_free_bulk(tarn_pool *pool, void *const *objects, size_t count);
 int tarn_pool_reserve(tarn_pool *pool, size_t count);
 
 /* Frees every object. With a `finalize` hook, each live object is finalised once, in no set order;
- * the hook may free other objects, even those that have had their turn. Without one, the time is
- * linear in the pages. Exclusive. */
+ * meanwhile the hook's frees to this pool do nothing, and its allocations fail. Without one, the
+ * time is linear in the pages. Exclusive. */
 void tarn_pool_clear(tarn_pool *pool);
 
 /* Calls `visit` for each live object, in no set order. Returns 0, or the first nonzero result of
@@ -121,7 +122,8 @@ size_t tarn_pool_trim(tarn_pool *pool);
 
 /* Gathers the live objects in as few pages as it can, then trims and returns what that does. The
  * pool never copies: `move` moves the object and mends pointers to it, or returns false to leave
- * it. The hooks do not run. Linear in the pages and the objects moved. Exclusive. */
+ * it. It may do what a visitor may, except free `from` or `to` or walk the pool. The hooks do not
+ * run. Linear in the pages and the objects moved. Exclusive. */
 size_t tarn_pool_compact(tarn_pool *pool, bool (*move)(void *from, void *to, void *context),
                          void *context);
 

@@ -1,0 +1,99 @@
+#include "pool/growth.h"
+
+#include "heap/thread.h"
+#include "os/memory.h"
+#include "page/metadata.h"
+#include "span/run_cache.h"
+
+#include <string.h>
+
+/* Longer spans cost fewer slow calls, and shorter ones are likelier to fall empty. One of large
+ * objects is longer, so that little is lost in rounding it up to pages. */
+#define SPAN_BYTES (128 * KIB)
+#define LONG_SPAN_BYTES MIB
+enum { SPAN_LEAST_OBJECTS = 8, SPAN_MOST_OBJECTS = SPAN_MOST_BLOCKS / 2 };
+
+#define ALWAYS_PLAUSIBLE_BYTES (256 * MIB)
+
+static size_t slack(const struct store *store) { return store->stride <= STREAK_MOST_STRIDE; }
+
+static size_t blocks_in(const struct store *store, size_t bytes) {
+    return excess_over(bytes, slack(store)) / store->stride;
+}
+
+static size_t bitmap_bytes(size_t blocks) { return align_up(blocks, 64) / 8; }
+
+void growth_configure(struct store *store, struct budget *budget, size_t stride, size_t alignment,
+                      size_t initial, size_t max_growth) {
+    store->budget = budget;
+    store->stride = stride;
+    store->alignment = alignment;
+    size_t least = clamp_size(LONG_SPAN_BYTES / stride, 1, SPAN_LEAST_OBJECTS);
+    store->span_most = clamp_size(blocks_in(store, SPAN_BYTES), least, SPAN_MOST_OBJECTS);
+    store->initial = initial ? initial : 1;
+    store->max_growth = max_growth ? max_growth : store->span_most;
+}
+
+size_t growth_step(const struct store *store) {
+    size_t capacity = load_relaxed(&store->capacity);
+    return capacity ? min_size(capacity, store->max_growth) : store->initial;
+}
+
+/* The system overcommits span by span without end, but refuses an absurd amount in one piece. */
+bool growth_is_plausible(const struct store *store, size_t blocks) {
+    size_t bytes;
+    if (__builtin_mul_overflow(blocks, store->stride, &bytes) || bytes > RUN_MOST_BYTES)
+        return false;
+    if (bytes <= ALWAYS_PLAUSIBLE_BYTES) return true;
+    bytes = align_up(bytes, FRAME_BYTES);
+    void *probe = os_map(bytes, 0);
+    if (probe) os_unmap(probe, bytes);
+    return probe;
+}
+
+size_t growth_span_bytes(const struct store *store, size_t blocks) {
+    return align_up(blocks * store->stride + slack(store), PAGE_BYTES);
+}
+
+/* A limit that is too small for the pages of one object still gives the objects that fit in it. */
+size_t growth_plan(const struct store *store, size_t wanted) {
+    size_t backing = load_relaxed(&store->budget->backing);
+    size_t room = excess_over(store->budget->limit, backing);
+    size_t bytes = growth_span_bytes(store, min_size(wanted, store->span_most));
+    size_t blocks = blocks_in(store, min_size(bytes, align_down(room, PAGE_BYTES)));
+    return blocks || backing ? blocks : room / store->stride;
+}
+
+void growth_format(struct store *store, struct span *span, size_t blocks, uint64_t *bits) {
+    *span = (struct span){.run = span->run,
+                          .owner = store,
+                          .free_bits = bits ? bits : span->inline_bits,
+                          .block_size = (uint32_t)store->stride,
+                          .reciprocal = (uint32_t)((SPAN_MOST_BYTES - 1) / store->stride + 1),
+                          .capacity = (uint16_t)blocks};
+    span_put_range(span, 0, blocks);
+}
+
+struct span *growth_take_span(struct store *store, size_t blocks) {
+    unsigned shard = thread_shard();
+    size_t pages = growth_span_bytes(store, blocks) / PAGE_BYTES;
+    uint64_t *bits = NULL;
+    if (blocks > SPAN_INLINE_BLOCKS && !(bits = metadata_allocate(bitmap_bytes(blocks), shard)))
+        return NULL;
+    struct span *span = (struct span *)run_cache_take(shard, pages, pages_for(store->alignment), 0);
+    if (span)
+        growth_format(store, span, blocks, bits);
+    else if (bits)
+        metadata_free(bits, bitmap_bytes(blocks));
+    return span;
+}
+
+void growth_release_spans(struct list *spans) {
+    if (!spans->first) return;
+    for (struct link *link = spans->first; link; link = link->next) {
+        struct span *span = (struct span *)link;
+        if (span->capacity > SPAN_INLINE_BLOCKS)
+            metadata_free(span->free_bits, bitmap_bytes(span->capacity));
+    }
+    run_cache_release_all(self.shard, spans);
+}

@@ -1,0 +1,34 @@
+/* The sizes of a store's spans, and their making and unmaking. */
+#ifndef TARN_POOL_GROWTH_H
+#define TARN_POOL_GROWTH_H
+
+#include "pool/store.h"
+
+#define POOL_MOST_STRIDE (SPAN_MOST_BYTES / 2)
+
+/* Sets up a zeroed store. `stride` is a multiple of `alignment`. A count of 0 means its default. */
+void growth_configure(struct store *store, struct budget *budget, size_t stride, size_t alignment,
+                      size_t initial, size_t max_growth);
+
+/* How many blocks to add now that none is free. */
+size_t growth_step(const struct store *store);
+
+/* Whether the system might grant that many blocks. */
+bool growth_is_plausible(const struct store *store, size_t blocks);
+
+/* The blocks of the next span towards `wanted` more, or 0 if the budget has no room for one. */
+size_t growth_plan(const struct store *store, size_t wanted);
+
+/* The bytes of a span with that many. */
+size_t growth_span_bytes(const struct store *store, size_t blocks);
+
+/* An empty span without tags, or NULL if the engine refuses. The caller holds no lock. */
+struct span *growth_take_span(struct store *store, size_t blocks);
+
+/* Gives such spans back to the engine, and empties the list. */
+void growth_release_spans(struct list *spans);
+
+/* As span_format, but for a number of blocks that need not fill the run. `bits` is zeroed. */
+void growth_format(struct store *store, struct span *span, size_t blocks, uint64_t *bits);
+
+#endif

@@ -1,0 +1,193 @@
+#include "pool/multipool.h"
+
+#include "heap/general.h"
+#include "page/metadata.h"
+#include "pool/growth.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define STEP ((size_t)TARN_MULTIPOOL_STEP)
+#define RECORD_BYTES align_up(sizeof(struct multipool), (size_t)2 * CACHE_LINE)
+
+enum { DEFAULT_MAX_SIZE = 128, MOST_MAX_SIZE = 1024 };
+
+static void *refuse(int error) {
+    errno = error;
+    return NULL;
+}
+
+/* Larger blocks */
+
+/* Counts the bytes before the block is asked for, so that the limit holds among threads too. */
+static bool charge(struct depot *depot, size_t size) {
+    depot_lock(depot);
+    if (!budget_allows(&depot->budget, size) && size <= depot->budget.limit) {
+        depot_unlock(depot);
+        depot_lock_all(depot);
+        depot_reclaim(depot);
+        depot_unlock_all(depot);
+        depot_lock(depot);
+    }
+    bool allowed = budget_allows(&depot->budget, size);
+    if (allowed) add_relaxed(&depot->budget.backing, size);
+    depot_unlock(depot);
+    return allowed;
+}
+
+static NOINLINE void *take_large(struct multipool *pool, size_t alignment, size_t size) {
+    struct depot *depot = &pool->depot;
+    if (size > RUN_MOST_BYTES || !charge(depot, size)) return refuse(ENOMEM);
+    void *block = general_allocate(size, alignment, false);
+    depot_lock(depot);
+    subtract_relaxed(&depot->budget.backing, size);
+    bool listed = block && ledger_add(&pool->ledger, block, size);
+    if (listed) {
+        budget_charge(&depot->budget, size);
+        add_relaxed(&depot->outside_bytes, size);
+    }
+    depot_unlock(depot);
+    if (listed) return block;
+    if (block) general_free(block);
+    return refuse(ENOMEM);
+}
+
+static void discharge(struct depot *depot, size_t size) {
+    subtract_relaxed(&depot->budget.backing, size);
+    subtract_relaxed(&depot->outside_bytes, size);
+}
+
+static NOINLINE void put_large(struct multipool *pool, void *block, size_t size) {
+    depot_lock(&pool->depot);
+    size_t listed = ledger_remove(&pool->ledger, block);
+    discharge(&pool->depot, listed);
+    depot_unlock(&pool->depot);
+    if (!listed)
+        message_stop("invalid pointer %p: foreign (not from this pool), a wrong size (%zu), or a "
+                     "double free",
+                     block, size);
+    if (listed != size)
+        message_stop("wrong size: %p has %zu bytes, and was freed as a block of %zu", block, listed,
+                     size);
+    general_free(block);
+}
+
+static void free_all_large(struct multipool *pool) {
+    depot_lock(&pool->depot);
+    struct ledger ledger = pool->ledger;
+    pool->ledger = (struct ledger){0};
+    discharge(&pool->depot, load_relaxed(&pool->depot.outside_bytes));
+    depot_unlock(&pool->depot);
+    ledger_end(&ledger, general_free);
+}
+
+/* Allocating and freeing */
+
+static NOINLINE void *take_watched(struct depot *depot, size_t alignment, size_t size) {
+    size_t natural = align_up(size, STEP) % BLOCK_ALIGNMENT ? STEP : BLOCK_ALIGNMENT;
+    void *block = watch_allocate(depot->watch, size, max_size(alignment, natural), false);
+    depot_note_peak(depot, watch_bytes(depot->watch));
+    return block;
+}
+
+void *tarn_multipool_alloc_slowly(tarn_multipool *handle, size_t alignment, size_t size) {
+    struct multipool *pool = multipool_of(handle);
+    struct depot *depot = &pool->depot;
+    if (unlikely(!size || !is_power_of_two(alignment))) return refuse(EINVAL);
+    if (unlikely(depot->watch)) return take_watched(depot, alignment, size);
+    size_t index = tarn_multipool_last_byte(alignment, size) / STEP;
+    return index < depot->store_count ? depot_take(depot, index)
+                                      : take_large(pool, alignment, size);
+}
+
+void tarn_multipool_free_slowly(tarn_multipool *handle, void *block, size_t alignment,
+                                size_t size) {
+    struct multipool *pool = multipool_of(handle);
+    struct depot *depot = &pool->depot;
+    size_t index = tarn_multipool_last_byte(alignment, size) / STEP;
+    if (unlikely(!block)) return;
+    if (unlikely(depot->watch))
+        watch_free(depot->watch, block, size);
+    else if (index < depot->store_count)
+        depot_put(depot, index, block);
+    else
+        put_large(pool, block, size);
+}
+
+/* The multipool as a whole */
+
+static size_t record_bytes(struct depot_shape shape) {
+    return RECORD_BYTES + depot_extra_bytes(shape);
+}
+
+tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
+    static const tarn_multipool_options defaults;
+    if (!options) options = &defaults;
+    if (options->max_size > MOST_MAX_SIZE ||
+        memcmp(options->reserved, defaults.reserved, sizeof defaults.reserved) != 0)
+        return refuse(EINVAL);
+
+    unsigned shard = thread_shard();
+    size_t max_size = align_up(options->max_size ? options->max_size : DEFAULT_MAX_SIZE, STEP);
+    struct depot_shape shape = {.stores = max_size / STEP, .shared = options->shared};
+    struct multipool *pool = metadata_allocate(record_bytes(shape), shard);
+    if (!pool) return refuse(ENOMEM);
+    struct depot *depot = &pool->depot;
+    if (watch_wanted(WATCH_MULTIPOOL) &&
+        !(depot->watch = watch_create(WATCH_MULTIPOOL, options->name, options->limit))) {
+        metadata_free(pool, record_bytes(shape));
+        return NULL;
+    }
+
+    depot_start(depot, shape, (char *)pool + RECORD_BYTES, options->limit);
+    for (size_t index = 0; index < shape.stores; index++) {
+        bool is_inline = index < COUNT_OF(pool->handle.fronts);
+        growth_configure(&depot->stores[index], &depot->budget, (index + 1) * STEP, STEP, 0, 0);
+        depot_configure_fronts(depot, index, is_inline ? &pool->handle.fronts[index] : NULL);
+    }
+    depot_register(depot, options->name);
+    return &pool->handle;
+}
+
+void tarn_multipool_destroy(tarn_multipool *handle) {
+    if (!handle) return;
+    struct multipool *pool = multipool_of(handle);
+    struct depot_shape shape = {.stores = pool->depot.store_count, .shared = pool->depot.shared};
+    free_all_large(pool);
+    depot_end(&pool->depot);
+    metadata_free(pool, record_bytes(shape));
+}
+
+void tarn_multipool_clear(tarn_multipool *handle) {
+    struct depot *depot = &multipool_of(handle)->depot;
+    if (depot->watch) watch_rewind(depot->watch, 0, END_RESET);
+    free_all_large(multipool_of(handle));
+    depot_lock_all(depot);
+    depot_clear(depot);
+    depot_unlock_all(depot);
+}
+
+tarn_multipool_stats tarn_multipool_get_stats(tarn_multipool *handle) {
+    struct depot *depot = &multipool_of(handle)->depot;
+    depot_lock_all(depot);
+    tarn_multipool_stats stats = {.blocks = multipool_of(handle)->ledger.count,
+                                  .used = load_relaxed(&depot->outside_bytes),
+                                  .backing = load_relaxed(&depot->budget.backing)};
+    for (size_t index = 0; index < depot->store_count; index++) {
+        size_t live = depot_live(depot, index);
+        stats.blocks += live;
+        stats.used += live * depot->stores[index].stride;
+    }
+    if (depot->watch) {
+        stats.blocks = watch_count(depot->watch);
+        stats.used = stats.backing = watch_bytes(depot->watch);
+    }
+    stats.peak = max_size(depot->budget.peak, stats.backing);
+    depot_unlock_all(depot);
+    return stats;
+}
+
+size_t tarn_multipool_trim(tarn_multipool *handle) {
+    depot_lock_all(&multipool_of(handle)->depot);
+    return depot_trim_and_unlock(&multipool_of(handle)->depot);
+}

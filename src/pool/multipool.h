@@ -1,0 +1,21 @@
+/* The record behind a tarn_multipool: a depot with a store for each class, and a ledger of the
+ * blocks that are larger. */
+#ifndef TARN_POOL_MULTIPOOL_H
+#define TARN_POOL_MULTIPOOL_H
+
+#include "pool/depot.h"
+#include "pool/ledger.h"
+
+#include <tarn/multipool.h>
+
+struct multipool {
+    tarn_multipool handle;
+    struct depot depot;
+    struct ledger ledger; /* under the depot's lock */
+};
+
+static inline struct multipool *multipool_of(tarn_multipool *handle) {
+    return (struct multipool *)handle;
+}
+
+#endif
