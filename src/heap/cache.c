@@ -21,11 +21,10 @@ enum { HIGHEST_ORDER = 9, DRAINING_ORDER = 4 };
 #define MOST_CACHE_BYTES (4 * MIB)
 
 static void *const nothing;
-#define NO_STACK ((void **)&nothing)
+#define NO_ARRAY ((void **)&nothing)
 
-const struct cache empty_cache = {.top = {[0 ... STACK_COUNT - 1] = NO_STACK},
-                                  .limit = {[0 ... STACK_COUNT - 1] = NO_STACK}};
-_Static_assert(sizeof(struct cache) <= 2 * KIB, "records come in powers of two");
+const struct cache empty_cache;
+_Static_assert(sizeof(struct cache) <= 4 * KIB, "records come in powers of two");
 
 struct lock caches_lock;
 static struct list caches;
@@ -33,7 +32,9 @@ static _Atomic size_t cache_count, total_charged;
 
 static size_t budget(void) { return max_size(32 * MIB, shard_count * MIB); }
 
-static unsigned shard_of(const struct cache *cache) { return cache->shard_tag >> TAG_SHARD_SHIFT; }
+static unsigned shard_of(const struct cache *cache) {
+    return (unsigned)cache->shard_tag >> TAG_SHARD_SHIFT;
+}
 static size_t class_of_stack(size_t stack) { return stack % CLASS_COUNT; }
 static size_t room_at(unsigned order) { return ((size_t)1 << order) - 1; }
 
@@ -41,43 +42,45 @@ static size_t bytes_at(size_t stack, unsigned order) {
     return room_at(order) * classes.size[class_of_stack(stack)];
 }
 
-static unsigned order_of(struct cache *cache, size_t stack) {
-    return load_relaxed(&cache->use[stack].order);
+static unsigned order_of(const struct cache *cache, size_t stack) {
+    return cache->use[stack].order;
 }
 
-static void **bottom_of(struct cache *cache, size_t stack) {
-    return load_relaxed(&cache->limit[stack]) + room_at(order_of(cache, stack));
+UNSYNCHRONISED static size_t depth_of(const struct cache *cache, size_t stack) {
+    size_t unused =
+        ((uintptr_t)cache->top[stack] - (uintptr_t)cache->limit[stack]) / sizeof(void *);
+    return excess_over(((size_t)1 << cache->use[stack].order) - 1, unused);
 }
 
-static size_t depth_of(struct cache *cache, size_t stack) {
-    return ((uintptr_t)bottom_of(cache, stack) - (uintptr_t)load_relaxed(&cache->top[stack])) /
-           sizeof(void *);
+static void set_top(struct cache *cache, size_t stack, void **top) {
+    cache->top[stack] = top;
+    cache->newest[stack] = *top;
 }
 
 /* Returns the oldest blocks, so that at most `kept` are left. The result is central_return's. */
 static bool stack_spill(struct cache *cache, size_t stack, size_t kept) {
     size_t depth = depth_of(cache, stack);
     if (depth <= kept) return false;
-    void **top = load_relaxed(&cache->top[stack]), **new_top = top + depth - kept;
+    void **top = cache->top[stack], **new_top = top + depth - kept;
     bool mostly_free = central_return(class_of_stack(stack), top + kept, depth - kept);
     if (kept) memmove(new_top, top, kept * sizeof *top);
-    store_relaxed(&cache->top[stack], new_top);
+    set_top(cache, stack, new_top);
     return mostly_free;
 }
 
 /* Does nothing if there is no memory for the new array. */
 static void stack_resize(struct cache *cache, size_t stack, unsigned order) {
     unsigned old_order = order_of(cache, stack);
-    void **array = order ? metadata_allocate(sizeof(void *) << order, shard_of(cache)) : NO_STACK;
+    void **array = order ? metadata_allocate(sizeof(void *) << order, shard_of(cache)) : NO_ARRAY;
     if (!array) return;
     stack_spill(cache, stack, room_at(order));
     size_t depth = depth_of(cache, stack);
     void **top = array + room_at(order) - depth;
-    if (depth) memcpy(top, load_relaxed(&cache->top[stack]), depth * sizeof *top);
-    if (old_order) metadata_free(load_relaxed(&cache->limit[stack]), sizeof(void *) << old_order);
-    store_relaxed(&cache->top[stack], top);
-    store_relaxed(&cache->limit[stack], array);
-    store_relaxed(&cache->use[stack].order, (uint8_t)order);
+    if (depth) memcpy(top, cache->top[stack], depth * sizeof *top);
+    if (old_order) metadata_free(cache->limit[stack], sizeof(void *) << old_order);
+    set_top(cache, stack, top);
+    cache->limit[stack] = array;
+    cache->use[stack].order = (uint8_t)order;
 
     /* Only what exceeds the least is counted, so small caches never touch the shared total. */
     size_t before = excess_over(cache->charged, LEAST_CACHE_BYTES);
@@ -112,25 +115,25 @@ static void stack_note_miss(struct cache *cache, size_t stack) {
     unsigned order = order_of(cache, stack), next = order + 1;
     while (next < HIGHEST_ORDER && bytes_at(stack, next + 1) <= FIRST_STACK_BYTES) next++;
     size_t bytes = bytes_at(stack, next), more = bytes - bytes_at(stack, order);
-    if (next > HIGHEST_ORDER || bytes > MOST_STACK_BYTES) return;
     if (use->misses++ <= bytes / BYTES_WORTH_A_MISS) return;
-    use->misses = 0;
+    use->misses = 1;
+    if (next > HIGHEST_ORDER || bytes > MOST_STACK_BYTES) return;
     if (!can_afford(cache, more)) shrink_a_larger_stack(cache, bytes);
     if (can_afford(cache, more)) stack_resize(cache, stack, next);
 }
 
 void *cache_refill(struct cache *cache, size_t size_class) {
     stack_note_miss(cache, size_class);
-    size_t wanted = (room_at(order_of(cache, size_class)) + 1) / 2;
+    size_t room = room_at(order_of(cache, size_class)), wanted = (room + 1) / 2;
     void *block = NULL;
     if (wanted <= 1) {
         central_take(shard_of(cache), size_class, &block, 1);
         return block;
     }
-    void **bottom = bottom_of(cache, size_class);
+    void **bottom = cache->limit[size_class] + room;
     size_t taken = central_take(shard_of(cache), size_class, bottom - wanted, wanted);
     if (taken < wanted) memmove(bottom - taken, bottom - wanted, taken * sizeof *bottom);
-    store_relaxed(&cache->top[size_class], bottom - taken);
+    set_top(cache, size_class, bottom - taken);
     return cache_pop(cache, size_class);
 }
 
@@ -144,14 +147,13 @@ static bool is_scattered(void *const *top) {
 }
 
 void cache_overflow(struct cache *cache, size_t stack, void *block) {
-    void **top = load_relaxed(&cache->top[stack]);
-    if (*top == block) misuse_double_free(block);
+    if (block == cache->newest[stack]) misuse_double_free(block);
     stack_note_miss(cache, stack);
     if (cache_push(cache, stack, block)) return;
 
     /* When a heap is freed in random order, each block left here would pin a span of its own. */
     unsigned order = order_of(cache, stack);
-    bool scattered = order >= DRAINING_ORDER && is_scattered(load_relaxed(&cache->top[stack]));
+    bool scattered = order >= DRAINING_ORDER && is_scattered(cache->top[stack]);
     bool mostly_free = stack_spill(cache, stack, stack < CLASS_COUNT ? room_at(order) / 2 : 0);
     if (scattered && mostly_free) {
         stack_spill(cache, stack, 0);
@@ -183,7 +185,6 @@ void cache_review(struct cache *cache, unsigned ticks) {
 struct cache *cache_create(unsigned shard) {
     struct cache *cache = metadata_allocate(sizeof *cache, shard);
     if (!cache) return NULL;
-    memcpy(cache, &empty_cache, sizeof *cache);
     cache->shard_tag = shard << TAG_SHARD_SHIFT;
     lock_acquire(&caches_lock);
     list_push_front(&caches, &cache->link);
@@ -203,11 +204,8 @@ void cache_destroy(struct cache *cache) {
 
 void caches_count_blocks(size_t blocks[CLASS_COUNT]) {
     for (struct link *link = caches.first; link; link = link->next)
-        for (size_t stack = 0; stack < STACK_COUNT; stack++) {
-            struct cache *cache = (struct cache *)link;
-            size_t depth = depth_of(cache, stack);
-            if (depth <= room_at(order_of(cache, stack))) blocks[class_of_stack(stack)] += depth;
-        }
+        for (size_t stack = 0; stack < STACK_COUNT; stack++)
+            blocks[class_of_stack(stack)] += depth_of((struct cache *)link, stack);
 }
 
 void caches_keep_only(struct cache *cache) {

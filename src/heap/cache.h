@@ -9,7 +9,7 @@
  * fight over the line if it were reused here. It waits in an outbox, which is a stack that is never
  * popped, and goes home in a batch. Other blocks are reused wherever they are freed.
  *
- * Only the owner changes a cache. The fields are atomic so that statistics may look. */
+ * Only the owner changes a cache. */
 #ifndef TARN_HEAP_CACHE_H
 #define TARN_HEAP_CACHE_H
 
@@ -20,18 +20,19 @@
 /* A class has the stack of its number, and the lower ones an outbox at CLASS_COUNT above that. */
 enum { OUTBOX_CLASSES = 24, STACK_COUNT = CLASS_COUNT + OUTBOX_CLASSES };
 
+/* Stacks are spread over parallel arrays, which an index reaches without arithmetic. */
 struct cache {
     struct link link;
-    unsigned shard_tag; /* its shard, as in a page's tag */
-    unsigned next_victim;
-    size_t charged; /* bytes of the budget: what the stacks would hold if full */
-    _Atomic(void **) top[STACK_COUNT];
-    _Atomic(void **) limit[STACK_COUNT];
+    size_t shard_tag;          /* its shard, as in a page's tag */
+    void *newest[STACK_COUNT]; /* a copy of `*top`, which takes a load off the way to the result */
+    void **top[STACK_COUNT], **limit[STACK_COUNT];
     struct stack_use {
-        _Atomic uint8_t order; /* it has room for 2^order - 1 blocks */
-        uint8_t last_depth;    /* the low bits of how many it held at the last review */
-        uint16_t misses;       /* recent ones */
+        uint8_t order;      /* it has room for 2^order - 1 blocks */
+        uint8_t last_depth; /* the low bits of how many it held at the last review */
+        uint16_t misses;    /* recent ones */
     } use[STACK_COUNT];
+    size_t charged; /* bytes of the budget: what the stacks would hold if full */
+    size_t next_victim;
 };
 
 /* Every stack of this cache is both empty and full, so that a thread without one needs no test. */
@@ -39,18 +40,23 @@ extern INTERNAL const struct cache empty_cache;
 
 /* A block, or NULL if the stack is empty. */
 ALWAYS_INLINE void *cache_pop(struct cache *cache, size_t size_class) {
-    void **top = load_relaxed(&cache->top[size_class]), *block = *top;
-    if (likely(block)) store_relaxed(&cache->top[size_class], top + 1);
+    void *block = cache->newest[size_class];
+    if (unlikely(!block)) return NULL;
+    settle_in_register(block);
+    assume(block);
+    cache->newest[size_class] = *++cache->top[size_class];
     return block;
 }
 
 /* Fails if the stack is full, or if the block is the one just pushed. */
 ALWAYS_INLINE bool cache_push(struct cache *cache, size_t stack, void *block) {
-    void **top = load_relaxed(&cache->top[stack]);
-    if (unlikely(top == load_relaxed(&cache->limit[stack]))) return false;
-    if (unlikely(*top == block)) return false;
-    *--top = block;
-    store_relaxed(&cache->top[stack], top);
+    void **top = cache->top[stack];
+    if (unlikely(top == cache->limit[stack])) return false;
+    if (unlikely(block == cache->newest[stack])) return false;
+    top--;
+    settle_in_register(top);
+    cache->top[stack] = top;
+    *top = cache->newest[stack] = block;
     return true;
 }
 

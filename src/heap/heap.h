@@ -30,7 +30,7 @@ ALWAYS_INLINE void *heap_allocate_aligned(size_t size, size_t alignment, unsigne
  * page without a tag, as that of NULL, can pass it only as class 0, whose stack is always full. */
 ALWAYS_INLINE bool heap_try_free(void *block) {
     struct cache *cache = self.fast;
-    size_t size_class = page_tag(page_of(block)) ^ cache->shard_tag;
+    size_t size_class = address_tag(block) ^ cache->shard_tag;
     if (unlikely(size_class >= CLASS_COUNT)) return false;
     if (unlikely((uintptr_t)block % BLOCK_ALIGNMENT)) return false;
     return cache_push(cache, size_class, block);

@@ -1,6 +1,6 @@
 /* The page map: from any address to its page's tag and run, in two levels and without a lock.
  *
- *     address:  | 18 bits: leaf | 17 bits: page in the leaf | 13 bits: byte |
+ *     address:  | leaf | 16 bits: page in the leaf | 13 bits: byte |
  *
  * The root holds each leaf's distance from a leaf of zero tags. An entry that was never set thus
  * leads to "no tag", and a lookup needs no test for null or foreign pointers. Leaves are never
@@ -22,7 +22,7 @@ enum page_tag {
 };
 enum { TAG_SHARD_SHIFT = 8, TAG_CLASS_MASK = (1 << TAG_SHARD_SHIFT) - 1 };
 
-#define LEAF_SHIFT 30
+#define LEAF_SHIFT 29
 #define LEAF_PAGES ((size_t)1 << (LEAF_SHIFT - PAGE_SHIFT))
 #define ROOT_LEAVES ((size_t)1 << (ADDRESS_BITS - LEAF_SHIFT))
 
@@ -54,12 +54,25 @@ ALWAYS_INLINE struct run *page_run(size_t page) {
     return load_relaxed(&page_leaf(page)->runs[page % LEAF_PAGES]);
 }
 
+/* page_tag for `free`, where every instruction counts. */
+ALWAYS_INLINE size_t address_tag(const void *address) {
+    size_t page = page_of(address);
+    settle_in_register(page);
+    size_t index = page % LEAF_PAGES;
+    uintptr_t leaf = (uintptr_t)&page_map;
+    settle_in_register(leaf);
+    leaf +=
+        load_quickly(uintptr_t, &((struct page_map *)leaf)->root[page / LEAF_PAGES % ROOT_LEAVES]);
+    settle_in_register(leaf);
+    return load_quickly(uint16_t, &((struct leaf *)leaf)->tags[index]);
+}
+
 /* The page's run, or NULL if the page has another tag. */
 ALWAYS_INLINE struct run *page_run_if_tagged(size_t page, unsigned tag) {
     struct leaf *leaf = page_leaf(page);
     if (load_relaxed(&leaf->tags[page % LEAF_PAGES]) != tag) return NULL;
     struct run *run = load_relaxed(&leaf->runs[page % LEAF_PAGES]);
-    if (!run) __builtin_unreachable();
+    assume(run);
     return run;
 }
 

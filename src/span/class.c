@@ -2,6 +2,8 @@
 
 #include "span/span.h"
 
+#include <string.h>
+
 enum { STEPS_IN_DOUBLING = 8, USUAL_PAGES = 4, FEWEST_BLOCKS = 2, MOST_WASTE_DIVISOR = 16 };
 
 struct classes classes;
@@ -21,8 +23,8 @@ void classes_start(void) {
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
         classes.size[size_class] = (uint32_t)size;
         classes.pages[size_class] = (uint8_t)span_pages(size);
-        while (entry <= size / BLOCK_ALIGNMENT)
-            store_relaxed(&classes.by_size[entry++], (uint8_t)size_class);
+        memset(classes.by_size + entry, (int)size_class, size + 1 - entry);
+        entry = size + 1;
         size += max_size(BLOCK_ALIGNMENT, ((size_t)1 << highest_bit(size)) / STEPS_IN_DOUBLING);
     }
 }

@@ -15,7 +15,7 @@ enum { CLASS_COUNT = 73 };
 _Static_assert((int)CLASS_COUNT <= (int)TAG_FREE, "a size_class is not mistaken for another tag");
 
 extern INTERNAL struct classes {
-    _Atomic uint8_t by_size[SMALL_MOST / BLOCK_ALIGNMENT + 1];
+    uint8_t by_size[SMALL_MOST + 1]; /* programs use few sizes, and so few of its lines */
     uint32_t size[CLASS_COUNT];
     uint8_t pages[CLASS_COUNT]; /* of a span */
 } classes;
@@ -23,9 +23,7 @@ extern INTERNAL struct classes {
 void classes_start(void);
 
 /* `size` is at most SMALL_MOST. */
-ALWAYS_INLINE size_t class_of(size_t size) {
-    return load_relaxed(&classes.by_size[(size + BLOCK_ALIGNMENT - 1) / BLOCK_ALIGNMENT]);
-}
+ALWAYS_INLINE size_t class_of(size_t size) { return classes.by_size[size]; }
 
 /* The class for any request, or 0 if it needs a run of its own. */
 ALWAYS_INLINE size_t class_of_aligned(size_t size, size_t alignment) {
