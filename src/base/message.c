@@ -1,6 +1,7 @@
 #include "base/message.h"
 
 #include "base/bits.h"
+#include "os/lock.h"
 #include "os/process.h"
 
 #include <errno.h>
@@ -33,6 +34,7 @@ void message_stop(const char *format, ...) {
     va_start(values, format);
     print_line(format, values);
     va_end(values);
+    lock_holds_all = true; /* a handler of SIGABRT may allocate, and we may hold a lock */
     abort();
 }
 

@@ -44,8 +44,17 @@ static bool read_size(const char *text, void *target) {
         text += (text[1] | 0x20) == 'i' ? 2 : 1;
     }
     if ((*text | 0x20) == 'b') text++;
-    if (!digits || *text || !(value / divisor < (double)SIZE_MAX)) return false;
+    if (!digits || *text || (divisor > 1 && !unit) || !(value / divisor < (double)SIZE_MAX))
+        return false;
     *(size_t *)target = (size_t)(value / divisor);
+    return true;
+}
+
+/* Under a smaller limit nothing could be allocated, as after a slip such as limit=1,000,000. */
+static bool read_limit(const char *text, void *target) {
+    size_t size;
+    if (!read_size(text, &size) || (size && size < MIB)) return false;
+    *(size_t *)target = size;
     return true;
 }
 
@@ -55,6 +64,8 @@ struct value_type {
 };
 
 static const struct value_type a_switch = {read_switch, "1, 0, on, off, true, false, yes or no"};
+static const struct value_type a_limit = {read_limit,
+                                          "0, or a size from 1M up, such as 64MiB or 1.5gb"};
 static const struct value_type a_size = {read_size, "a size such as 65536, 64K, 64MiB or 1.5gb"};
 
 static const struct option {
@@ -62,7 +73,7 @@ static const struct option {
     const struct value_type *type;
     void *target;
 } table[] = {
-    {"limit", &a_size, &options.limit},
+    {"limit", &a_limit, &options.limit},
     {"retain", &a_size, &options.retain},
     {"huge_pages", &a_switch, &options.huge_pages},
     {"purger", &a_switch, &options.purger},

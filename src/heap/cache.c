@@ -18,6 +18,7 @@ enum { HIGHEST_ORDER = 9, DRAINING_ORDER = 4 };
 
 /* A cache may always have the least, and never has more than the most. */
 #define LEAST_CACHE_BYTES (48 * KIB)
+#define MODEST_CACHE_BYTES (512 * KIB)
 #define MOST_CACHE_BYTES (4 * MIB)
 
 static void *const nothing;
@@ -91,11 +92,13 @@ static void stack_resize(struct cache *cache, size_t stack, unsigned order) {
 
 static size_t fair_share(void) { return budget() / max_size(load_relaxed(&cache_count), 1); }
 
-/* Beyond its fair share, a cache may have only what leaves half of the budget to the others. */
+/* Half of the budget is kept for modest caches, so that a few busy threads cannot take it all and
+ * then sleep. */
 static bool can_afford(const struct cache *cache, size_t more) {
     size_t wanted = cache->charged + more;
     if (wanted <= LEAST_CACHE_BYTES) return true;
-    size_t available = wanted <= fair_share() ? budget() : budget() / 2;
+    size_t available =
+        wanted <= min_size(fair_share(), MODEST_CACHE_BYTES) ? budget() : budget() / 2;
     return wanted <= MOST_CACHE_BYTES && load_relaxed(&total_charged) + more <= available;
 }
 
@@ -148,6 +151,7 @@ static bool is_scattered(void *const *top) {
 
 void cache_overflow(struct cache *cache, size_t stack, void *block) {
     if (block == cache->newest[stack]) misuse_double_free(block);
+    if (!order_of(cache, stack)) central_check_live(block); /* the last free went to the span */
     stack_note_miss(cache, stack);
     if (cache_push(cache, stack, block)) return;
 

@@ -63,11 +63,11 @@ static struct run *large_run(const void *block, unsigned tag) {
 
 static NOINLINE void free_small(void *block, unsigned tag, size_t size_class) {
     if ((uintptr_t)block % BLOCK_ALIGNMENT) misuse_interior_pointer(block);
+    thread_tend();
     if (self.cache == &empty_cache)
         central_return(size_class, &block, 1);
     else
         cache_overflow(self.cache, cache_stack_for(self.cache, tag, size_class), block);
-    thread_tend();
 }
 
 static NOINLINE void free_large(void *block, unsigned tag) {
@@ -88,36 +88,48 @@ void general_free(void *block) {
         free_small(block, tag, size_class);
 }
 
-static NOINLINE void *move(void *block, size_t kept, size_t size) {
-    void *moved = general_allocate(size, 1, false);
-    if (!moved) return NULL;
-    memcpy(moved, block, kept);
+static void *move(void *block, void *target, size_t kept) {
+    if (!target) return NULL;
+    memcpy(target, block, kept);
     general_free(block);
-    return moved;
+    return target;
+}
+
+/* A block that grows at all grows by a part of its size, so that small steps cost linear time. */
+static NOINLINE void *grow_small(void *block, size_t room, size_t size) {
+    size_t roomy = room + room / 4;
+    void *target = general_allocate(max_size(size, roomy), 1, false);
+    if (unlikely(!target) && size < roomy) target = general_allocate(size, 1, false);
+    return move(block, target, room);
+}
+
+/* Shrinking cannot fail: without memory, the block stays. */
+static NOINLINE void *shrink_by_moving(void *block, size_t size) {
+    int saved = errno;
+    void *moved = move(block, general_allocate(size, 1, false), size);
+    errno = saved;
+    return moved ? moved : block;
 }
 
 static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
     struct run *run = large_run(block, tag), *resized;
     if (size > RUN_MOST_BYTES) return refuse();
     if (size <= run_bytes(run) / 2 && size <= SMALL_MOST) {
-        void *moved = move(block, size, size);
-        if (moved) return moved;
+        void *moved = shrink_by_moving(block, size);
+        if (moved != block) return moved;
     }
     for (unsigned attempt = 0; !(resized = large_resize(thread_shard(), run, size));)
         if (!upkeep_make_room(size, attempt++)) return refuse();
     return resized->start;
 }
 
-/* A block that grows at all grows by a part of its size, so that small steps cost linear time. */
 void *general_resize(void *block, size_t size) {
     unsigned tag = page_tag(page_of(block));
     size_t size_class = class_of_tag(tag), room = classes.size[size_class];
     if (tag == TAG_PRIVATE) return private_resize(block, size);
     if (!size_class) return resize_large(block, tag, size);
-    if (size > room) return move(block, room, max_size(size, room + room / 4));
-    if (size + BLOCK_ALIGNMENT > room / 2) return block;
-    void *moved = move(block, size, size);
-    return moved ? moved : block;
+    if (size > room) return grow_small(block, room, size);
+    return size + BLOCK_ALIGNMENT > room / 2 ? block : shrink_by_moving(block, size);
 }
 
 size_t general_usable_size(const void *block) {

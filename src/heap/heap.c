@@ -21,7 +21,6 @@ void *heap_allocate_slowly(size_t size, size_t alignment, unsigned flags) {
 }
 
 static NOINLINE void release(void *block, size_t size, unsigned flags) {
-    if (!block) return;
     engine_ensure_started();
     if (unlikely(heap_mode))
         heap_mode->release(block, size, flags);
@@ -29,8 +28,15 @@ static NOINLINE void release(void *block, size_t size, unsigned flags) {
         general_free(block);
 }
 
+/* Blocks of other shards and of private heaps are common enough to get by without a frame. */
 void heap_free_slowly(void *block, size_t size, unsigned flags) {
-    if (!private_try_free(block)) release(block, size, flags);
+    unsigned tag = (unsigned)address_tag(block);
+    size_t size_class = class_of_tag(tag);
+    struct cache *cache = self.fast;
+    bool done = size_class ? (uintptr_t)block % BLOCK_ALIGNMENT == 0 &&
+                                 cache_push(cache, cache_stack_for(cache, tag, size_class), block)
+                           : !block || private_try_free(block);
+    if (!done) release(block, size, flags);
 }
 
 void *heap_allocate_zeroed(size_t count, size_t size) {

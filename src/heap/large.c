@@ -1,63 +1,56 @@
 #include "heap/large.h"
 
-#include "os/memory.h"
 #include "span/run_cache.h"
 
 #include <string.h>
 
 /* A block this long starts on a frame, and moves by remapping. */
 #define HUGE_PAGES (32 * MIB / PAGE_BYTES)
-#define MOST_HEADROOM (16 * MIB / PAGE_BYTES)
+#define MOST_SLACK (16 * MIB / PAGE_BYTES)
 
 /* A large zeroed block may be a table that is hardly touched, which wants small, fresh pages; or it
  * may be used all over, which wants huge pages and reuse. Each is taken for the first kind, unless
- * one of about its size has just proved to be of the second. */
+ * the last one of about its size was of the second. */
 #define LAZY_PAGES (4 * MIB / PAGE_BYTES)
-enum { DENSE_CREDIT = 16 };
 
 struct large {
     struct run run;
-    void *owner; /* as in a span */
-    bool lazy;
+    void *owner;   /* as in a span */
+    uint32_t used; /* the most pages that were asked for; the rest is untouched headroom */
+    bool zeroed;
 };
 
-static struct {
-    _Atomic size_t pages;
-    _Atomic unsigned credit;
-} dense;
+static _Atomic size_t dense_pages;
 
-static bool expected_dense(size_t pages) {
-    size_t proved = load_relaxed(&dense.pages);
-    unsigned credit = load_relaxed(&dense.credit);
-    if (!credit || pages > 2 * proved) return false;
-    store_relaxed(&dense.credit, credit - 1);
-    return true;
+static bool is_zero(const uint64_t *words, size_t count) {
+    while (count && !*words) words++, count--;
+    return !count;
 }
 
+/* Samples what the program has written, just before the block is freed. */
 static void learn_density(const struct run *run) {
-    enum { SAMPLES = 8 };
-    size_t stride = (run_bytes(run) - 2 * os_page_size) / SAMPLES, touched = 0;
-    for (size_t i = 0; i < SAMPLES; i++) {
-        uintptr_t address = align_up((uintptr_t)run->start + i * stride + stride / 2, os_page_size);
-        unsigned char resident = 0;
-        touched += os_resident((void *)address, os_page_size, &resident) && resident & 1;
-    }
-    store_relaxed(&dense.pages, run->pages);
-    store_relaxed(&dense.credit, touched > SAMPLES / 2 ? DENSE_CREDIT : 0);
+    enum { SAMPLES = 8, SAMPLE_BYTES = 4096 };
+    size_t stride = align_down(run_bytes(run) / SAMPLES, SAMPLE_BYTES), touched = 0;
+    const char *sample = run->start + align_down(stride / 3, SAMPLE_BYTES);
+    for (size_t i = 0; i < SAMPLES; i++, sample += stride - SAMPLE_BYTES)
+        touched += !is_zero((const uint64_t *)sample, SAMPLE_BYTES / sizeof(uint64_t));
+    store_relaxed(&dense_pages, touched > SAMPLES / 2 ? run->pages : 0);
 }
 
 struct run *large_take(unsigned shard, size_t size, size_t alignment, bool zeroed) {
     size_t pages = max_size(pages_for(size), 1);
-    bool lazy = zeroed && pages >= LAZY_PAGES && !expected_dense(pages);
-    unsigned flags = (zeroed ? PAGE_ZEROED : RUN_ROOMY) | (lazy ? PAGE_SPARSE : 0);
+    bool lazy = zeroed && pages >= LAZY_PAGES && pages > 4 * load_relaxed(&dense_pages);
+    unsigned flags = PAGE_ONE_BLOCK | (zeroed ? PAGE_ZEROED : RUN_ROOMY) | (lazy ? PAGE_SPARSE : 0);
     size_t align_pages = max_size(alignment / PAGE_BYTES, pages >= HUGE_PAGES ? FRAME_PAGES : 1);
-    struct run *run = run_cache_take(shard, pages, align_pages, flags);
-    if (run) ((struct large *)run)->lazy = lazy;
-    return run;
+    struct large *large = (struct large *)run_cache_take(shard, pages, align_pages, flags);
+    if (!large) return NULL;
+    large->used = (uint32_t)pages;
+    large->zeroed = zeroed;
+    return &large->run;
 }
 
 void large_release(unsigned shard, struct run *run) {
-    if (unlikely(((struct large *)run)->lazy) && run->pages >= LAZY_PAGES) learn_density(run);
+    if (unlikely(run->pages >= LAZY_PAGES) && ((struct large *)run)->zeroed) learn_density(run);
     run_cache_release(shard, run);
 }
 
@@ -76,15 +69,21 @@ static struct run *move(unsigned shard, struct run *run, size_t pages) {
     return moved;
 }
 
-struct run *large_resize(unsigned shard, struct run *run, size_t size) {
-    size_t pages = pages_for(size), headroom = min_size(run->pages / 4, MOST_HEADROOM);
-    if (pages <= run->pages) {
-        if (run->pages - pages > headroom) page_resize(run, pages);
-        return run;
-    }
-    size_t roomy = max_size(pages, run->pages + headroom);
-    if (page_resize(run, roomy)) return run;
-    struct run *moved = move(shard, run, roomy);
-    if (moved || roomy == pages) return moved;
+static struct run *grow(unsigned shard, struct run *run, size_t pages) {
     return page_resize(run, pages) ? run : move(shard, run, pages);
+}
+
+struct run *large_resize(unsigned shard, struct run *run, size_t size) {
+    size_t pages = max_size(pages_for(size), 1), used = ((struct large *)run)->used;
+    if (pages > run->pages) {
+        size_t roomy = min_size((size_t)run->pages + run->pages / 4, RUN_MOST_BYTES / PAGE_BYTES);
+        struct run *grown = roomy > pages ? grow(shard, run, roomy) : NULL;
+        run = grown ? grown : grow(shard, run, pages);
+        if (!run) return NULL;
+    } else if (excess_over(used, pages) > min_size(used / 4, MOST_SLACK) &&
+               page_resize(run, pages)) {
+        used = pages;
+    }
+    ((struct large *)run)->used = (uint32_t)max_size(used, pages);
+    return run;
 }

@@ -37,16 +37,19 @@ void upkeep_after_growth(void) {
     central_hollow_surplus(2 * min_size(growth - due + step, MOST_GROWTH_STEP) * PAGE_BYTES);
 }
 
+/* Releasing runs may purge by itself. */
+static size_t release_cached(void) {
+    size_t before = page_counts().resident;
+    threads_flush();
+    run_caches_flush(false);
+    return excess_over(before, page_counts().resident) * PAGE_BYTES;
+}
+
 size_t upkeep_trim(void) {
     size_t total = owners_trim();
-    threads_flush();
+    total += release_cached();
     total += central_hollow_all();
-
-    /* The flush may purge by itself, so count what was resident before it. */
-    size_t before = page_counts().resident;
-    run_caches_flush(false);
-    size_t early = excess_over(before, page_counts().resident) * PAGE_BYTES;
-    return total + early + page_trim();
+    return total + page_trim();
 }
 
 static bool ask_program(size_t size) {
@@ -63,8 +66,7 @@ static bool ask_program(size_t size) {
 
 bool upkeep_make_room(size_t size, unsigned attempt) {
     if (attempt > 0 && !ask_program(size)) return false;
-    threads_flush();
-    run_caches_flush(false);
+    release_cached();
     struct page_counts counts = page_counts();
     bool at_limit = counts.limit && counts.taken + pages_for(size) + FRAME_PAGES > counts.limit;
     if (!at_limit) page_unmap_free();

@@ -41,6 +41,9 @@ bool os_protect(void *start, size_t size, bool accessible);
 /* Sets the low bit of one byte for each OS page that is in memory, and clears it for the rest. */
 bool os_resident(void *start, size_t size, unsigned char *pages);
 
+/* How many page faults the process has had. It wraps. */
+size_t os_page_faults(void);
+
 /* For tests: when set, it is asked before each call above, and may make that call fail. */
 enum os_call { OS_MAP, OS_UNMAP, OS_PURGE, OS_MOVE, OS_ADVISE, OS_PROTECT };
 extern INTERNAL bool (*os_should_fail)(enum os_call call);

@@ -92,7 +92,7 @@ static void slab_destroy(struct slab *slab) {
 }
 
 static unsigned size_index(size_t size) {
-    return highest_bit((size - 1) >> (SMALLEST_SHIFT - 1) | 1);
+    return highest_bit(excess_over(size, 1) >> (SMALLEST_SHIFT - 1) | 1);
 }
 
 static size_t index_size(unsigned index) { return (size_t)1 << (index + SMALLEST_SHIFT); }

@@ -1,7 +1,9 @@
 /* Handing out runs and taking them back. */
 #include "page/state.h"
 
+#include "base/options.h"
 #include "os/memory.h"
+#include "page/density.h"
 #include "page/frame.h"
 #include "page/free_runs.h"
 #include "page/resident.h"
@@ -11,6 +13,9 @@
 /* A process stays on small pages until it holds this much, so that small ones stay small. */
 #define SMALL_PROCESS_PAGES (4 * MIB / PAGE_BYTES)
 
+/* A block this long gets huge pages on trust: a few touches waste only a small part of it. */
+#define TRUSTED_PAGES (16 * MIB / PAGE_BYTES)
+
 struct page_state page_state;
 _Atomic size_t page_growth;
 
@@ -19,11 +24,20 @@ static bool within_limit(size_t more) {
     return !limit || load_relaxed(&page_state.taken) + more <= limit;
 }
 
+static bool deserves_huge(size_t pages, unsigned flags) {
+    size_t resident = load_relaxed(&page_state.resident);
+    bool dense = !(flags & PAGE_ONE_BLOCK) || pages >= TRUSTED_PAGES ||
+                 (options.huge_pages && resident > FRAME_PAGES && density_favours_huge(resident));
+    return dense && resident + pages > SMALL_PROCESS_PAGES;
+}
+
 /* Counts pages of a free run as resident, and with them the rest of any huge page they are on. */
 static size_t make_resident(struct run *run, size_t first, size_t end, unsigned flags) {
     if (flags & PAGE_SPARSE)
         frames_forbid_huge(first, end);
-    else if (load_relaxed(&page_state.resident) + (end - first) > SMALL_PROCESS_PAGES)
+    else if (resident_count(first, end) == end - first)
+        return 0;
+    else if (deserves_huge(end - first, flags))
         frames_prefer_huge(run, first, end);
     if (frame_state(first) == FRAME_HUGE_PAGE)
         first = max_size(align_down(first, FRAME_PAGES), run_first(run));
@@ -32,6 +46,8 @@ static size_t make_resident(struct run *run, size_t first, size_t end, unsigned 
 
     size_t fresh = resident_set(first, end);
     if (!fresh) return 0;
+    if (flags & PAGE_ONE_BLOCK && !(flags & PAGE_SPARSE))
+        density_note_fresh(fresh, frame_state(end - 1) == FRAME_HUGE_PAGE);
     free_runs_warm(run, fresh);
     add_relaxed(&page_state.resident, fresh);
     add_relaxed(&page_growth, fresh);
@@ -66,6 +82,11 @@ static void make_zero(struct page_range dirty, bool by_purging) {
     memset(start, 0, (size_t)(end - start));
 }
 
+static void unlock_and_purge(bool surplus) {
+    lock_release(&page_state.lock);
+    if (surplus) stock_purge_surplus();
+}
+
 struct run *page_take(size_t pages, size_t alignment, unsigned flags) {
     struct page_range dirty = {0, 0};
     lock_acquire(&page_state.lock);
@@ -75,7 +96,7 @@ struct run *page_take(size_t pages, size_t alignment, unsigned flags) {
         if (flags & PAGE_ZEROED) dirty = resident_hull(first, first + pages);
         run = claim(run, first, first + pages, flags);
     }
-    lock_release(&page_state.lock);
+    unlock_and_purge(stock_raises_peak());
     if (dirty.first < dirty.end) make_zero(dirty, flags & PAGE_SPARSE);
     return run;
 }
@@ -86,11 +107,6 @@ static bool give_back(struct run *run) {
     subtract_relaxed(&page_state.taken, pages);
     free_runs_insert(run);
     return stock_note_released(pages);
-}
-
-static void unlock_and_purge(bool surplus) {
-    lock_release(&page_state.lock);
-    if (surplus) stock_purge_surplus();
 }
 
 /* A run may have been hollowed and then written to, so none of it can be trusted to be zero. */
@@ -130,7 +146,7 @@ static bool extend(struct run *run, size_t pages) {
     if (edge < end)
         next = frame_state(edge) == FRAME_UNMAPPED ? frames_map_at(edge, end - edge) : NULL;
     if (!next) return false;
-    run_forget(claim(next, first, end, 0));
+    run_forget(claim(next, first, end, PAGE_ONE_BLOCK));
     run->pages = (uint32_t)pages;
     return true;
 }

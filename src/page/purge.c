@@ -28,6 +28,8 @@ static struct {
     size_t recently_purged; /* and not yet needed again */
     size_t lowest;          /* the smallest stock of this period */
     size_t released;        /* since the last attempt to purge */
+    size_t peak;            /* the most that was resident lately */
+    size_t misfits;         /* what the next purge takes, whatever the allowance */
 } stock;
 
 static size_t stock_pages(void) { return load_relaxed(&free_runs_stock); }
@@ -35,9 +37,10 @@ static size_t stock_pages(void) { return load_relaxed(&free_runs_stock); }
 /* What the stock may hold, if `extra` is allowed on top of the usual. */
 static size_t allowance(size_t extra) {
     size_t taken = load_relaxed(&page_state.taken), limit = load_relaxed(&page_state.limit);
-    size_t pages = options.retain == RETAIN_AUTOMATIC
-                       ? BASE_ALLOWANCE + taken / 8 + stock.raised + extra
-                       : options.retain / PAGE_BYTES;
+    /* A heap that has swung once is likely to swing further, for as long as it is in use. */
+    size_t learnt = stock.raised + min_size(3 * stock.raised, taken);
+    size_t pages = options.retain == RETAIN_AUTOMATIC ? BASE_ALLOWANCE + taken / 8 + learnt + extra
+                                                      : options.retain / PAGE_BYTES;
     return limit ? min_size(pages, excess_over(limit, taken)) : pages;
 }
 
@@ -46,6 +49,15 @@ void stock_note_taken(size_t fresh) {
     stock.recently_purged -= regretted;
     stock.raised += regretted;
     stock.lowest = min_size(stock.lowest, stock_pages());
+}
+
+bool stock_raises_peak(void) {
+    size_t resident = load_relaxed(&page_state.resident);
+    if (likely(resident <= stock.peak) || options.retain != RETAIN_AUTOMATIC) return false;
+    size_t bearable = BASE_ALLOWANCE + FRAGMENT_ALLOWANCE + load_relaxed(&page_state.taken) / 4;
+    stock.misfits = min_size(resident - stock.peak, excess_over(stock_pages(), bearable));
+    stock.peak = resident - stock.misfits;
+    return stock.misfits;
 }
 
 bool stock_note_released(size_t pages) {
@@ -138,7 +150,9 @@ static void unlock_both(void) { page_each_lock(lock_release); }
 void stock_purge_surplus(void) {
     lock_both();
     stock.released = 0;
-    size_t purged = purge_down_to(allowance(0), FRAME_PAGES);
+    size_t fitting = excess_over(stock_pages(), stock.misfits);
+    stock.misfits = 0;
+    size_t purged = purge_down_to(min_size(allowance(0), fitting), FRAME_PAGES);
     purged += purge_down_to(allowance(FRAGMENT_ALLOWANCE), os_page_granule());
     stock.recently_purged += purged;
 
@@ -157,6 +171,7 @@ void page_decay(unsigned periods) {
     purged += purge_down_to(target, os_page_granule());
     stock.recently_purged += purged;
     stock.lowest = stock_pages();
+    stock.peak = load_relaxed(&page_state.resident);
     unlock_both();
 }
 
@@ -172,7 +187,7 @@ size_t page_trim(void) {
     size_t total = purge_down_to(0, os_page_granule());
     /* What is still resident is locked, and can only be unmapped. */
     free_runs_each(true, 2 * FRAME_PAGES, unmap_run, &total);
-    stock.raised = stock.recently_purged = stock.lowest = 0;
+    stock.raised = stock.recently_purged = stock.lowest = stock.peak = 0;
     unlock_both();
     return total * PAGE_BYTES;
 }

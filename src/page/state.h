@@ -19,4 +19,8 @@ void stock_note_taken(size_t fresh);
 bool stock_note_released(size_t pages);
 void stock_purge_surplus(void);
 
+/* The same after pages were handed out: the heap is larger than ever, although it has a large stock
+ * of pieces that were of no use. */
+bool stock_raises_peak(void);
+
 #endif

@@ -139,6 +139,13 @@ bool central_return(size_t size_class, void **blocks, size_t count) {
     return mostly_free;
 }
 
+/* Only freeing a live block sets its bit, so this needs no lock. */
+UNSYNCHRONISED void central_check_live(const void *block) {
+    struct span *span = span_of(block);
+    size_t index = span_index(span, block);
+    if (span->inline_bits[index / 64] >> index % 64 & 1) misuse_double_free(block);
+}
+
 /* Hollowing */
 
 /* Free blocks count as needed if the recent demand would use them within this many periods. */
@@ -172,7 +179,7 @@ void central_hollow_surplus(size_t most) {
                 excess_over(bin_open_blocks(&station->bin), needed_blocks(station, size_class)) *
                 classes.size[size_class];
         }
-    size_t tolerated = max_size(TOLERATED_BYTES, page_counts().resident * PAGE_BYTES / 4);
+    size_t tolerated = max_size(TOLERATED_BYTES, page_counts().resident * PAGE_BYTES / 2);
     most = min_size(most, excess_over(surplus, tolerated));
 
     /* Larger blocks first: they leave longer gaps. */

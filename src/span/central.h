@@ -16,6 +16,9 @@ size_t central_take(unsigned shard, size_t size_class, void **blocks, size_t cou
  * they went to a large bin which is now mostly free. */
 bool central_return(size_t size_class, void **blocks, size_t count);
 
+/* Stops the program if a block of one of malloc's spans is marked as free. */
+void central_check_live(const void *block);
+
 /* Purges inside the spans that are not likely to be needed soon, if they hold a good part of the
  * heap. It stops after about `most` bytes. */
 void central_hollow_surplus(size_t most);

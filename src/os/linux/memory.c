@@ -126,3 +126,10 @@ bool os_protect(void *start, size_t size, bool accessible) {
 bool os_resident(void *start, size_t size, unsigned char *pages) {
     return system_call(SYS_mincore, start, size, pages) == 0;
 }
+
+size_t os_page_faults(void) {
+    enum { WHOLE_PROCESS = 0, MINOR_FAULTS = 8 };
+    long usage[18] = {0}; /* the kernel's struct rusage, which the C library's need not match */
+    system_call(SYS_getrusage, WHOLE_PROCESS, usage);
+    return (size_t)usage[MINOR_FAULTS];
+}
