@@ -1,0 +1,112 @@
+#include "insight/samples.h"
+
+#include "page/metadata.h"
+
+#include <string.h>
+
+enum { FIRST_BUCKETS = 256, LANE = METADATA_COMMON_LANE };
+
+struct samples samples;
+
+bool samples_start(void) {
+    samples.marks = metadata_allocate(ROOT_LEAVES * sizeof *samples.marks, LANE);
+    return samples.marks;
+}
+
+uintptr_t stack_hash(void *const *frames, size_t depth) {
+    uint64_t hash = depth;
+    for (size_t i = 0; i < depth; i++)
+        hash = ((hash << 23 | hash >> 41) ^ (uintptr_t)frames[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    return (uintptr_t)(hash ^ hash >> 32);
+}
+
+/* A table that cannot grow gets longer chains. */
+static bool table_make_room(struct table *table) {
+    struct table old = *table;
+    if (old.count < old.capacity) return true;
+    size_t capacity = max_size(2 * old.capacity, FIRST_BUCKETS);
+    struct table_node **buckets = metadata_allocate(capacity * sizeof *buckets, LANE);
+    if (!buckets) return old.capacity;
+    table_rehash(table, buckets, capacity);
+    if (old.buckets) metadata_free(old.buckets, old.capacity * sizeof *buckets);
+    return true;
+}
+
+static bool marks_cover(uintptr_t address) {
+    if (load_relaxed(marks_leaf(address))) return true;
+    _Atomic uint32_t *leaf = metadata_allocate(LEAF_MARK_WORDS * sizeof *leaf, LANE);
+    store_relaxed(marks_leaf(address), leaf);
+    return leaf;
+}
+
+static void marks_flip(uintptr_t address) {
+    _Atomic uint32_t *word = &load_relaxed(marks_leaf(address))[marks_word(address)];
+    store_relaxed(word, load_relaxed(word) ^ (uint32_t)1 << marks_bit(address));
+}
+
+static size_t site_size(size_t depth) { return sizeof(struct site) + depth * sizeof(void *); }
+
+static struct site *site_for(uintptr_t hash, void *const *frames, size_t depth) {
+    if (!table_make_room(&samples.sites)) return NULL;
+    for (struct table_node *node = *table_bucket(&samples.sites, hash); node; node = node->next) {
+        struct site *site = (struct site *)node;
+        if (node->key == hash && site->depth == depth &&
+            memcmp(site->frames, frames, depth * sizeof *frames) == 0)
+            return site;
+    }
+    struct site *site = metadata_allocate(site_size(depth), LANE);
+    if (!site) return NULL;
+    site->node.key = hash;
+    site->depth = depth;
+    memcpy(site->frames, frames, depth * sizeof *frames);
+    table_insert(&samples.sites, &site->node);
+    return site;
+}
+
+static void attach(struct sample *sample) {
+    table_insert(&samples.blocks, &sample->node);
+    marks_flip(sample->node.key);
+}
+
+void sample_add(void *block, double weight, void *const *frames, size_t depth) {
+    struct sample *sample = metadata_allocate(sizeof *sample, LANE);
+    if (!sample) return;
+    uintptr_t hash = stack_hash(frames, depth);
+    lock_acquire(&samples.lock);
+    bool has_room = marks_cover((uintptr_t)block) && table_make_room(&samples.blocks);
+    struct site *site = has_room ? site_for(hash, frames, depth) : NULL;
+    if (site) {
+        *sample = (struct sample){.node.key = (uintptr_t)block, .site = site, .weight = weight};
+        site->samples++;
+        attach(sample);
+    }
+    lock_release(&samples.lock);
+    if (!site) metadata_free(sample, sizeof *sample);
+}
+
+struct sample *sample_detach(const void *block) {
+    lock_acquire(&samples.lock);
+    struct table_node *node = table_find(&samples.blocks, (uintptr_t)block);
+    if (node) {
+        table_remove(&samples.blocks, node);
+        marks_flip(node->key);
+    }
+    lock_release(&samples.lock);
+    return (struct sample *)node;
+}
+
+void sample_attach(struct sample *sample) {
+    lock_acquire(&samples.lock);
+    attach(sample);
+    lock_release(&samples.lock);
+}
+
+void sample_drop(struct sample *sample) {
+    struct site *site = sample->site;
+    lock_acquire(&samples.lock);
+    bool last = --site->samples == 0;
+    if (last) table_remove(&samples.sites, &site->node);
+    lock_release(&samples.lock);
+    if (last) metadata_free(site, site_size(site->depth));
+    metadata_free(sample, sizeof *sample);
+}
