@@ -1,17 +1,18 @@
-/* Exports live samples in gperftools' text format, the one that both pprofs read. */
+/* Exports live blocks in gperftools' text format, the one that both pprofs read. The figures are
+ * the report's estimates, since pprof cannot scale samples whose chances differ by site. */
 #include "report.h"
 #include "support.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static void write_counts(FILE *out, double samples, double bytes) {
+static void write_counts(FILE *out, double blocks, double bytes) {
     /* The bracket is for all that was ever allocated, which a snapshot does not record. */
-    fprintf(out, "%.0f: %.0f [%.0f: %.0f] @", samples, bytes, samples, bytes);
+    fprintf(out, "%.0f: %.0f [%.0f: %.0f] @", blocks, bytes, blocks, bytes);
 }
 
 static void write_site(FILE *out, const site *call) {
-    write_counts(out, call->samples, call->sampled_bytes);
+    write_counts(out, call->live_blocks, call->live);
     /* google-pprof steps back into the call for every address but the first. */
     fprintf(out, " 0x%" PRIx64, call->depth && call->stack[0] ? call->stack[0] - 1 : 0);
     for (size_t i = 1; i < call->depth; i++) fprintf(out, " 0x%" PRIx64, call->stack[i]);
@@ -34,11 +35,11 @@ static void write_mappings(FILE *out, const module *loaded, Elf *elf) {
 void pprof_write(const report *found, FILE *out) {
     const snapshot *shot = found->latest.shot;
     bool *used = allocate_zeroed(shot->module_count, sizeof *used);
-    double samples = 0, bytes = 0;
+    double blocks = 0, bytes = 0;
     for (const site *call = shot->sites; call < shot->sites + shot->site_count; call++) {
-        if (call->samples == 0) continue;
-        samples += call->samples;
-        bytes += call->sampled_bytes;
+        if (call->live_blocks == 0) continue;
+        blocks += call->live_blocks;
+        bytes += call->live;
         for (size_t i = 0; i < call->depth; i++) {
             const module *loaded = snapshot_module_at(shot, call->stack[i] - 1);
             if (loaded) used[loaded - shot->modules] = true;
@@ -46,13 +47,10 @@ void pprof_write(const report *found, FILE *out) {
     }
 
     fputs("heap profile: ", out);
-    write_counts(out, samples, bytes);
-    if (shot->sample_interval > 1)
-        fprintf(out, " heap_v2/%.0f\n", shot->sample_interval);
-    else
-        fputs(" heapprofile\n", out);
+    write_counts(out, blocks, bytes);
+    fputs(" heapprofile\n", out);
     for (size_t i = 0; i < shot->site_count; i++)
-        if (shot->sites[i].samples > 0) write_site(out, &shot->sites[i]);
+        if (shot->sites[i].live_blocks > 0) write_site(out, &shot->sites[i]);
 
     /* A rebuilt file is left out, or pprof would show the wrong lines for it. */
     fputs("\nMAPPED_LIBRARIES:\n", out);

@@ -188,8 +188,6 @@ static void read_site(const node *at, void *result) {
     node stack = member(at, "stack");
     expect(stack, length_of(stack) <= MAX_DEPTH, "at most 256 addresses");
     call->stack = as_array(stack, &call->depth, sizeof(uint64_t), read_address, NULL);
-    call->samples = amount(at, "samples");
-    call->sampled_bytes = amount(at, "sampled_bytes");
     call->live_blocks = amount(at, "live_blocks");
     call->live = amount(at, "live");
     call->resident = amount(at, "resident");
@@ -264,7 +262,6 @@ snapshot *snapshot_read(const char *path) {
     shot->pid = amount(&root, "pid");
     shot->command = read_command(member(&root, "command"));
     shot->totals = read_totals(&root);
-    shot->sample_interval = amount(&root, "sample_interval");
     shot->classes = as_array(member(&root, "classes"), &shot->class_count, sizeof(size_class),
                              read_class, class_order);
     shot->owners = as_array(member(&root, "owners"), &shot->owner_count, sizeof(owner), read_owner,

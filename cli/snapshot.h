@@ -34,7 +34,7 @@ typedef struct {
 typedef struct {
     uint64_t *stack;
     size_t depth;
-    double samples, sampled_bytes, live_blocks, live, resident;
+    double live_blocks, live, resident;
 } site;
 
 typedef struct {
@@ -44,7 +44,7 @@ typedef struct {
 
 typedef struct {
     char *command; /* printable, joined by spaces */
-    double pid, sample_interval, cell_size;
+    double pid, cell_size;
     moment totals;
     size_class *classes; /* most resident first */
     owner *owners;       /* most backing first */

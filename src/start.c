@@ -26,6 +26,7 @@ static void configure(void) {
     const char *text = os_environment("TARN_OPTIONS");
     if (text) options_read(text);
     page_set_limit(options.limit);
+    profile_choose_mode();
 }
 
 void engine_start(void) {
@@ -44,5 +45,6 @@ __attribute__((constructor(101))) static void finish_starting(void) {
     if (heap_mode == &forwarding_mode) return;
     world_watch_forks();
     stats_start();
+    profile_start();
     if (options.purger) upkeep_start_purger();
 }

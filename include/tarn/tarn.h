@@ -8,6 +8,7 @@
 #include <tarn/malloc.h>
 #include <tarn/multipool.h>
 #include <tarn/pool.h>
+#include <tarn/profile.h>
 #include <tarn/stats.h>
 
 #endif

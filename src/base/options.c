@@ -58,6 +58,23 @@ static bool read_limit(const char *text, void *target) {
     return true;
 }
 
+}
+
+static bool read_count(const char *text, void *target) {
+    size_t digits = strspn(text, "0123456789");
+    if (!digits || digits > 9 || text[digits]) return false;
+    int value = 0;
+    while (*text) value = value * 10 + (*text++ - '0');
+    *(int *)target = value;
+    return true;
+}
+
+/* `target` has room for any option's text. */
+static bool read_path(const char *text, void *target) {
+    if (*text) memcpy(target, text, strlen(text) + 1);
+    return *text;
+}
+
 struct value_type {
     bool (*read)(const char *text, void *target);
     const char *valid;
@@ -67,6 +84,8 @@ static const struct value_type a_switch = {read_switch, "1, 0, on, off, true, fa
 static const struct value_type a_limit = {read_limit,
                                           "0, or a size from 1M up, such as 64MiB or 1.5gb"};
 static const struct value_type a_size = {read_size, "a size such as 65536, 64K, 64MiB or 1.5gb"};
+static const struct value_type a_count = {read_count, "a whole number of up to nine digits"};
+static const struct value_type a_path = {read_path, "the name of a file"};
 
 static const struct option {
     const char *name;
@@ -79,6 +98,9 @@ static const struct option {
     {"purger", &a_switch, &options.purger},
     {"watch", &a_switch, &options.watch},
     {"stats", &a_switch, &options.stats},
+    {"profile", &a_path, options.profile},
+    {"profile_signal", &a_count, &options.profile_signal},
+    {"profile_every", &a_count, &options.profile_every},
 };
 
 static void list_names(char *names, size_t size) {

@@ -15,6 +15,8 @@ struct options {
     bool purger;
     bool watch;
     bool stats;
+    int profile_signal, profile_every; /* 0 for none */
+    char profile[OPTION_TEXT_SIZE];
 };
 
 /* Constant once the engine has started. */

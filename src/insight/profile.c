@@ -54,8 +54,8 @@ static int write_own_file(bool at_exit) {
 
     if (error && error != ECANCELED) {
         char line[sizeof path + 128];
-        int length = snprintf(line, sizeof line, "tarn: cannot write the snapshot %s: %.64s\n", path,
-                              error == EINVAL ? "not a regular file" : strerror(error));
+        int length = snprintf(line, sizeof line, "tarn: cannot write the snapshot %s: %.64s\n",
+                              path, error == EINVAL ? "not a regular file" : strerror(error));
         os_write_last_words(line, (size_t)length);
     }
     return error;

@@ -19,7 +19,13 @@
 enum { SURCHARGE = 1280, MEAN_GAP = 64 * KIB, GAP_SPREAD = 48 * KIB, ALWAYS_SAMPLED = 512 * KIB };
 _Static_assert(MEAN_GAP - GAP_SPREAD / 2 > SMALL_MOST + SURCHARGE, "no block spans a whole gap");
 
-enum { PLACE_FRAMES = 5, PLACES = 4096, SAMPLES_TO_HALVE = 32, MOST_HALVINGS = 4, MOST_FRAMES = 64 };
+enum {
+    PLACE_FRAMES = 5,
+    PLACES = 4096,
+    SAMPLES_TO_HALVE = 32,
+    MOST_HALVINGS = 4,
+    MOST_FRAMES = 64
+};
 
 /* A process starts with every block as a candidate, so that a small one is seen whole. */
 enum { OPENING_BLOCKS = 512 };

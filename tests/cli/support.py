@@ -56,7 +56,6 @@ def site(stack, live, resident):
     return {
         "stack": stack,
         "samples": blocks // 8192,
-        "sampled_bytes": blocks // 8192 * 64,
         "live_blocks": blocks,
         "live": int(live * MIB),
         "resident": int(resident * MIB),

@@ -82,7 +82,7 @@ class PprofTest(Case):
         self.report(self.save(snapshot), "--pprof", profile)
         return profile
 
-    def test_pprof_finds_the_lines_and_scales_the_samples(self):
+    def test_pprof_finds_the_lines_and_their_sizes(self):
         snapshot = capture(holdings={"compare": (8, 8), "index": (4, 4)})
         del snapshot["modules"][1:]  # reading the C library's symbols takes pprof seconds
         for site in snapshot["sites"]:
@@ -122,7 +122,7 @@ class OutputTest(Case):
         target.touch(0o600)
         link.symlink_to(target)
         output = self.report(FIXTURE, "--html", link, "--pprof", "/dev/stdout").stdout
-        self.assertTrue(output.startswith("heap profile: 33: 131136 "))
+        self.assertTrue(output.startswith("heap profile: 12288: 17301504 "))
         self.assertTrue(target.read_text().startswith("<!DOCTYPE html>"))
         self.assertEqual(target.stat().st_mode & 0o777, 0o600)
 
