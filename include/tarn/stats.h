@@ -28,9 +28,9 @@ tarn_usage tarn_stats_usage(void);
 typedef struct tarn_stats {
     /* The bytes that Tarn has in memory, and the five parts that add up to it. */
     size_t resident;
-    size_t live;       /* in blocks that have not been freed */
+    size_t live;       /* in blocks that have not been freed, and in arenas */
     size_t pinned;     /* free, but in spans that hold live blocks */
-    size_t cached;     /* free, and kept ready by threads, shards, pools and arenas */
+    size_t cached;     /* free, and kept ready for threads */
     size_t returnable; /* free pages that have not been given back yet */
     size_t metadata;   /* Tarn's own records */
 

@@ -51,11 +51,12 @@ enum run_use run_use(const struct run *run) {
     case TAG_FREE: return USE_FREE;
     case TAG_CACHED: return USE_CACHED;
     case TAG_POOL: return USE_POOL;
+    case TAG_PRIVATE: return ((const struct span *)run)->capacity ? USE_SPAN : USE_WHOLE;
     default: return class_of_tag(tag) ? USE_SPAN : USE_WHOLE;
     }
 }
 
-static size_t span_taken_bytes(const struct span *span) {
+UNSYNCHRONISED static size_t span_taken_bytes(const struct span *span) {
     return excess_over(span->capacity, span->free_count) * span->block_size;
 }
 

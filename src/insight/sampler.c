@@ -82,7 +82,7 @@ ALWAYS_INLINE bool is_due(size_t size) {
 }
 
 static NOINLINE void *allocate_slowly(size_t size, size_t alignment, unsigned flags) {
-    void *block = general_allocate(size, alignment, flags & CALL_ZEROED);
+    void *block = general_allocate_in(self.heap, size, alignment, flags & CALL_ZEROED);
     return is_due(size) ? consider(block, size) : block;
 }
 
@@ -125,4 +125,5 @@ const struct mode profiling_mode = {.allocate = allocate,
                                     .release = release,
                                     .resize = resize,
                                     .usable_size = general_usable_size,
-                                    .each_lock = each_lock};
+                                    .each_lock = each_lock,
+                                    .clear_heap = samples_drop_heap};

@@ -1,12 +1,19 @@
 #include "insight/samples.h"
 
+#include "heap/private.h"
 #include "page/metadata.h"
 
 #include <string.h>
 
-enum { FIRST_BUCKETS = 256, LANE = METADATA_COMMON_LANE };
+enum { FIRST_BUCKETS = 256, HEAP_LISTS = 251, LANE = METADATA_COMMON_LANE };
 
 struct samples samples;
+
+/* The samples of private heaps, so that clearing one need not search them all. */
+static struct list *heap_list(const struct tarn_heap *heap) {
+    static struct list lists[HEAP_LISTS];
+    return &lists[(uintptr_t)heap % HEAP_LISTS];
+}
 
 bool samples_start(void) {
     samples.marks = metadata_allocate(ROOT_LEAVES * sizeof *samples.marks, LANE);
@@ -66,6 +73,21 @@ static struct site *site_for(uintptr_t hash, void *const *frames, size_t depth) 
 static void attach(struct sample *sample) {
     table_insert(&samples.blocks, &sample->node);
     marks_flip(sample->node.key);
+    if (sample->heap) list_push_back(heap_list(sample->heap), &sample->heap_link);
+}
+
+static void detach(struct sample *sample) {
+    table_remove(&samples.blocks, &sample->node);
+    marks_flip(sample->node.key);
+    if (sample->heap) list_remove(heap_list(sample->heap), &sample->heap_link);
+}
+
+static void drop(struct sample *sample) {
+    struct site *site = sample->site;
+    metadata_free(sample, sizeof *sample);
+    if (--site->samples) return;
+    table_remove(&samples.sites, &site->node);
+    metadata_free(site, site_size(site->depth));
 }
 
 void sample_add(void *block, double weight, void *const *frames, size_t depth) {
@@ -76,7 +98,10 @@ void sample_add(void *block, double weight, void *const *frames, size_t depth) {
     bool has_room = marks_cover((uintptr_t)block) && table_make_room(&samples.blocks);
     struct site *site = has_room ? site_for(hash, frames, depth) : NULL;
     if (site) {
-        *sample = (struct sample){.node.key = (uintptr_t)block, .site = site, .weight = weight};
+        *sample = (struct sample){.node.key = (uintptr_t)block,
+                                  .site = site,
+                                  .weight = weight,
+                                  .heap = private_heap_of(block)};
         site->samples++;
         attach(sample);
     }
@@ -86,13 +111,10 @@ void sample_add(void *block, double weight, void *const *frames, size_t depth) {
 
 struct sample *sample_detach(const void *block) {
     lock_acquire(&samples.lock);
-    struct table_node *node = table_find(&samples.blocks, (uintptr_t)block);
-    if (node) {
-        table_remove(&samples.blocks, node);
-        marks_flip(node->key);
-    }
+    struct sample *sample = (struct sample *)table_find(&samples.blocks, (uintptr_t)block);
+    if (sample) detach(sample);
     lock_release(&samples.lock);
-    return (struct sample *)node;
+    return sample;
 }
 
 void sample_attach(struct sample *sample) {
@@ -102,11 +124,19 @@ void sample_attach(struct sample *sample) {
 }
 
 void sample_drop(struct sample *sample) {
-    struct site *site = sample->site;
     lock_acquire(&samples.lock);
-    bool last = --site->samples == 0;
-    if (last) table_remove(&samples.sites, &site->node);
+    drop(sample);
     lock_release(&samples.lock);
-    if (last) metadata_free(site, site_size(site->depth));
-    metadata_free(sample, sizeof *sample);
+}
+
+void samples_drop_heap(struct tarn_heap *heap) {
+    lock_acquire(&samples.lock);
+    for (struct link *link = heap_list(heap)->first, *next; link; link = next) {
+        struct sample *sample = (void *)((char *)link - offsetof(struct sample, heap_link));
+        next = link->next;
+        if (sample->heap != heap) continue;
+        detach(sample);
+        drop(sample);
+    }
+    lock_release(&samples.lock);
 }

@@ -24,6 +24,8 @@ struct sample {
     struct table_node node; /* by the block's address */
     struct site *site;
     double weight; /* how many blocks it stands for */
+    struct tarn_heap *heap;
+    struct link heap_link; /* if it has a private heap */
 };
 
 #define LEAF_MARK_WORDS (LEAF_PAGES * PAGE_BYTES / BLOCK_ALIGNMENT / 32)
@@ -63,5 +65,7 @@ void sample_add(void *block, double weight, void *const *frames, size_t depth);
 struct sample *sample_detach(const void *block);
 void sample_attach(struct sample *sample);
 void sample_drop(struct sample *sample);
+
+void samples_drop_heap(struct tarn_heap *heap);
 
 #endif
