@@ -58,8 +58,6 @@ static bool read_limit(const char *text, void *target) {
     return true;
 }
 
-}
-
 static bool read_count(const char *text, void *target) {
     size_t digits = strspn(text, "0123456789");
     if (!digits || digits > 9 || text[digits]) return false;

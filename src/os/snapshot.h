@@ -7,7 +7,7 @@
 enum { OS_PATH_SIZE = 4096 };
 
 /* The program, or a shared library. */
-struct os_module {
+struct os_mapped_module {
     const char *path;
     uintptr_t bias, start, end;
     const unsigned char *build_id;
@@ -15,7 +15,8 @@ struct os_module {
 };
 
 /* The caller holds none of the heap's locks. */
-void os_each_module(void (*visit)(const struct os_module *, void *context), void *context);
+void os_each_mapped_module(void (*visit)(const struct os_mapped_module *, void *context),
+                           void *context);
 
 /* Since 1970. */
 uint64_t os_wall_milliseconds(void);

@@ -17,7 +17,7 @@
 
 _Static_assert(OS_PATH_SIZE >= PATH_MAX, "realpath has room");
 
-static void find_build_id(struct os_module *module, const ElfW(Phdr) * segment) {
+static void find_build_id(struct os_mapped_module *module, const ElfW(Phdr) * segment) {
     size_t padding = segment->p_align == 8 ? 7 : 3;
     uintptr_t next = module->bias + segment->p_vaddr, end = next + segment->p_memsz;
     while (next + sizeof(ElfW(Nhdr)) <= end) {
@@ -44,7 +44,7 @@ static const char *program_path(char path[OS_PATH_SIZE]) {
 }
 
 struct module_visitor {
-    void (*visit)(const struct os_module *, void *context);
+    void (*visit)(const struct os_mapped_module *, void *context);
     void *context;
     size_t visited;
 };
@@ -52,7 +52,7 @@ struct module_visitor {
 static int visit_module(struct dl_phdr_info *info, size_t size, void *context) {
     (void)size;
     struct module_visitor *visitor = context;
-    struct os_module module = {.path = info->dlpi_name, .bias = info->dlpi_addr};
+    struct os_mapped_module module = {.path = info->dlpi_name, .bias = info->dlpi_addr};
     char path[OS_PATH_SIZE];
     if (visitor->visited++ == 0)
         module.path = program_path(path);
@@ -70,7 +70,8 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context) {
     return 0;
 }
 
-void os_each_module(void (*visit)(const struct os_module *, void *context), void *context) {
+void os_each_mapped_module(void (*visit)(const struct os_mapped_module *, void *context),
+                           void *context) {
     dl_iterate_phdr(visit_module, &(struct module_visitor){visit, context, 0});
 }
 
