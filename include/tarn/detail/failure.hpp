@@ -1,0 +1,112 @@
+// How the C++ headers fail. Nothing in tarn::detail is part of the interface.
+#ifndef TARN_DETAIL_FAILURE_HPP
+#define TARN_DETAIL_FAILURE_HPP
+
+#include <tarn/api.h>
+
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <new>
+#include <stdexcept>
+
+namespace tarn::detail {
+
+#ifdef __cpp_exceptions
+template <class Error>
+[[noreturn]] void fail(const Error &error) {
+    throw error;
+}
+
+// Calls `action`, and returns what it threw. No exception may pass through the library's C frames.
+template <class Action>
+std::exception_ptr capture(Action &&action) noexcept {
+    try {
+        action();
+        return nullptr;
+    } catch (...) {
+        return std::current_exception();
+    }
+}
+#else
+[[noreturn]] inline void fail(const std::exception &error) {
+    std::fprintf(stderr, "tarn: cannot throw without exceptions: %s\n", error.what());
+    std::abort();
+}
+
+template <class Action>
+std::exception_ptr capture(Action &&action) noexcept {
+    action();
+    return nullptr;
+}
+#endif
+
+// After `attempt` has returned null: calls the new-handler and tries again, until there is none.
+template <class Attempt>
+[[gnu::cold, gnu::noinline]] void *retry(Attempt attempt) {
+    while (std::new_handler handler = std::get_new_handler()) {
+        handler();
+        if (void *block = attempt()) return block;
+    }
+    return nullptr;
+}
+
+template <class Attempt>
+[[gnu::cold, gnu::noinline, gnu::returns_nonnull]] void *retry_or_throw(Attempt attempt) {
+    void *block = retry(attempt);
+    if (!block) fail(std::bad_alloc());
+    return block;
+}
+
+// Makes a C call that returns null behave as new does, and as new (std::nothrow) does.
+template <class Attempt>
+inline void *or_throw(Attempt attempt) {
+    void *block = attempt();
+    return TARN_LIKELY(block) ? block : retry_or_throw(attempt);
+}
+
+template <class Attempt>
+inline void *or_null(Attempt attempt) noexcept {
+    void *block = attempt();
+    if (!TARN_LIKELY(block)) capture([&] { block = retry(attempt); });
+    return block;
+}
+
+// The same for a call that creates a handle, which may also refuse its options.
+template <class Attempt>
+auto create_or_throw(const char *if_invalid, Attempt attempt) {
+    auto *handle = attempt();
+    if (handle) return handle;
+    if (errno == EINVAL) fail(std::invalid_argument(if_invalid));
+    return static_cast<decltype(handle)>(retry_or_throw(attempt));
+}
+
+template <class T>
+std::size_t array_size(std::size_t count) {
+    if (count > PTRDIFF_MAX / sizeof(T)) fail(std::bad_array_new_length());
+    return count * sizeof(T);
+}
+
+// Undoes a step if the scope is left before `keep`. Unlike a catch, it compiles without exceptions.
+template <class Action>
+class undo {
+public:
+    explicit undo(Action action) noexcept : action_(action) {}
+    undo(const undo &) = delete;
+    undo &operator=(const undo &) = delete;
+    ~undo() {
+        if (!kept_) action_();
+    }
+    void keep() noexcept { kept_ = true; }
+
+private:
+    Action action_;
+    bool kept_ = false;
+};
+
+} // namespace tarn::detail
+
+#endif
