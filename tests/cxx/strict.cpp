@@ -31,8 +31,9 @@ struct Point {
 
 // Keeps an optimiser from removing a pair of new and delete.
 template <class T>
-T *used(T *volatile object) {
-    return object;
+T *used(T *object) {
+    T *volatile hidden = object;
+    return hidden;
 }
 
 bool works() {

@@ -1,0 +1,20 @@
+// Tarn's new and delete for a whole program, and a limit on what one task may take with them.
+#include <tarn/heap.hpp>
+#include <tarn/new_delete.hpp>
+
+#include <cstdio>
+#include <vector>
+
+int main() { // NOLINT(bugprone-exception-escape)
+    tarn_heap_options options{};
+    options.limit = 1 << 20;
+    tarn::heap task(options);
+    try {
+        tarn::heap_scope scope(task);
+        std::vector<int> numbers;
+        for (int i = 0; i < 1000000; i++) numbers.push_back(i);
+    } catch (const std::bad_alloc &) {
+        std::puts("the task needs more than 1 MiB");
+    }
+    return task.stats().refusals != 1;
+}
