@@ -3,6 +3,7 @@
 #include "start.h"
 
 #include "base/options.h"
+#include "check/debug.h"
 #include "heap/thread.h"
 #include "heap/upkeep.h"
 #include "heap/world.h"
@@ -26,6 +27,7 @@ static void configure(void) {
     const char *text = os_environment("TARN_OPTIONS");
     if (text) options_read(text);
     page_set_limit(options.limit);
+    if (options.debug) debug_start();
     profile_choose_mode();
 }
 
@@ -44,6 +46,7 @@ __attribute__((constructor(101))) static void finish_starting(void) {
     engine_ensure_started();
     if (heap_mode == &forwarding_mode) return;
     world_watch_forks();
+    if (options.debug) debug_finish_starting();
     stats_start();
     profile_start();
     if (options.purger) upkeep_start_purger();

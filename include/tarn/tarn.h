@@ -3,6 +3,7 @@
 #define TARN_TARN_H
 
 #include <tarn/arena.h>
+#include <tarn/debug.h>
 #include <tarn/fixed.h>
 #include <tarn/heap.h>
 #include <tarn/malloc.h>

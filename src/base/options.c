@@ -7,7 +7,11 @@
 #include <string.h>
 #include <strings.h>
 
-struct options options = {.retain = RETAIN_AUTOMATIC, .huge_pages = true, .watch = true};
+struct options options = {.retain = RETAIN_AUTOMATIC,
+                          .huge_pages = true,
+                          .watch = true,
+                          .quarantine = 4 * MIB,
+                          .leaks = LEAKS_OWN};
 
 /* Each reader leaves `target` alone unless it accepts all of `text`. */
 
@@ -73,6 +77,29 @@ static bool read_path(const char *text, void *target) {
     return *text;
 }
 
+static bool read_serial(const char *text, void *target) {
+    size_t digits = strspn(text, "0123456789");
+    if (!digits || digits > 16 || text[digits]) return false;
+    uint64_t value = 0;
+    for (; *text; text++) value = value * 10 + (uint64_t)(*text - '0');
+    *(uint64_t *)target = value;
+    return true;
+}
+
+static bool read_status(const char *text, void *target) {
+    uint64_t value;
+    if (!read_serial(text, &value) || value > 255) return false;
+    *(int *)target = (int)value;
+    return true;
+}
+
+static bool read_listing(const char *text, void *target) {
+    bool own = strcasecmp(text, "own") == 0, on = own || strcasecmp(text, "all") == 0;
+    if (!on && !read_switch(text, &on)) return false;
+    *(enum leak_listing *)target = own ? LEAKS_OWN : on ? LEAKS_ALL : LEAKS_OFF;
+    return true;
+}
+
 struct value_type {
     bool (*read)(const char *text, void *target);
     const char *valid;
@@ -84,6 +111,9 @@ static const struct value_type a_limit = {read_limit,
 static const struct value_type a_size = {read_size, "a size such as 65536, 64K, 64MiB or 1.5gb"};
 static const struct value_type a_count = {read_count, "a whole number of up to nine digits"};
 static const struct value_type a_path = {read_path, "the name of a file"};
+static const struct value_type a_serial = {read_serial, "an allocation's number, in digits"};
+static const struct value_type a_status = {read_status, "an exit status from 0 to 255"};
+static const struct value_type a_listing = {read_listing, "own, all or off"};
 
 static const struct option {
     const char *name;
@@ -95,6 +125,13 @@ static const struct option {
     {"huge_pages", &a_switch, &options.huge_pages},
     {"purger", &a_switch, &options.purger},
     {"watch", &a_switch, &options.watch},
+    {"debug", &a_switch, &options.debug},
+    {"guard_pages", &a_switch, &options.guard_pages},
+    {"quarantine", &a_size, &options.quarantine},
+    {"leaks", &a_listing, &options.leaks},
+    {"leak_status", &a_status, &options.leak_status},
+    {"break_at", &a_serial, &options.break_at},
+    {"fail_at", &a_serial, &options.fail_at},
     {"stats", &a_switch, &options.stats},
     {"profile", &a_path, options.profile},
     {"profile_signal", &a_count, &options.profile_signal},
@@ -153,4 +190,6 @@ void options_read(const char *text) {
             message_print("TARN_OPTIONS: ignoring '%.40s...', which is longer than %zu bytes",
                           setting, sizeof setting - 1);
     }
+    options.debug |=
+        options.guard_pages || options.leak_status || options.break_at || options.fail_at;
 }

@@ -8,12 +8,20 @@
 
 enum { OPTION_TEXT_SIZE = 4096 };
 
+enum leak_listing { LEAKS_OFF, LEAKS_OWN, LEAKS_ALL };
+
 struct options {
     size_t limit; /* 0 for none */
     size_t retain;
     bool huge_pages;
     bool purger;
     bool watch;
+    bool debug; /* also if an option that needs it is set */
+    bool guard_pages;
+    size_t quarantine;
+    enum leak_listing leaks;
+    int leak_status;
+    uint64_t break_at, fail_at;
     bool stats;
     int profile_signal, profile_every; /* 0 for none */
     char profile[OPTION_TEXT_SIZE];

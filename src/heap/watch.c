@@ -107,8 +107,9 @@ size_t watch_abandon(struct watch *watch) {
     lock_acquire(&watch_lock);
     size_t count = watch_count(watch);
     while (watch->entries.first) unlist((struct entry *)watch->entries.first);
+    watch->abandoned = true;
+    if (!watch->borrowers) metadata_free(watch, sizeof *watch);
     lock_release(&watch_lock);
-    metadata_free(watch, sizeof *watch);
     return count;
 }
 
@@ -119,11 +120,25 @@ void *watch_allocate(struct watch *watch, size_t size, size_t alignment, bool ze
     if (!object) return refuse();
     if (zeroed && !debugging()) memset(object, 0, size);
     lock_acquire(&watch_lock);
-    bool listed = enlist(watch, object, size);
+    bool listed = watch->abandoned || enlist(watch, object, size);
     lock_release(&watch_lock);
     if (listed) return object;
     release(watch, object, size, END_FREE);
     return refuse();
+}
+
+bool watch_allocate_beside(const void *object, size_t size, size_t alignment, void **result) {
+    lock_acquire(&watch_lock);
+    struct entry *entry = find(object);
+    struct watch *watch = entry ? entry->watch : NULL;
+    if (watch) watch->borrowers++;
+    lock_release(&watch_lock);
+    if (!watch) return false;
+    *result = watch_allocate(watch, size, alignment, false);
+    lock_acquire(&watch_lock);
+    if (!--watch->borrowers && watch->abandoned) metadata_free(watch, sizeof *watch);
+    lock_release(&watch_lock);
+    return true;
 }
 
 /* The checker knows a double free, or a pointer that it never gave out, and where the block came

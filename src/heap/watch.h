@@ -21,6 +21,8 @@ struct watch {
     uint32_t label; /* the debug mode's */
     size_t limit;
     _Atomic size_t count, bytes;
+    size_t borrowers; /* calls of watch_allocate_beside, which outlast watch_abandon */
+    bool abandoned;
     uint64_t allocations;
     struct list entries;
 };
@@ -40,6 +42,9 @@ size_t watch_abandon(struct watch *watch);
 
 /* `alignment` is a power of two. A size of 0 gives an object too. NULL with ENOMEM. */
 void *watch_allocate(struct watch *watch, size_t size, size_t alignment, bool zeroed);
+
+/* For realloc: allocates from the watch that lists `object`, or returns false if none does. */
+bool watch_allocate_beside(const void *object, size_t size, size_t alignment, void **result);
 
 /* Reports an object that is not a live one of this watch, or has another `size`, which may be
  * SIZE_UNKNOWN. Returns the bytes that were freed: 0 if the program's handler let such a call pass.

@@ -5,10 +5,13 @@
 #include "os/compiler.h"
 
 /* Stores up to `most` return addresses, innermost first, and returns how many. Tarn's own frames
- * are left out if it is a shared library; in a static link the first few are Tarn's.
+ * are left out if it is a shared library; in a static link the first few are Tarn's. The stack ends
+ * at a signal handler, and at code without unwind tables.
  *
- * The caller holds no lock. This may allocate, and a capture within a capture stores nothing. It
- * leaves errno alone. */
+ * The caller holds no lock. This allocates nothing and leaves errno alone. */
 size_t os_stack_capture(void **frames, size_t most);
+
+/* The same for the code that a signal interrupted, given the handler's third argument. */
+size_t os_stack_capture_interrupted(const void *context, void **frames, size_t most);
 
 #endif

@@ -1,0 +1,181 @@
+#include "check/block.h"
+
+#include "base/message.h"
+#include "base/options.h"
+#include "heap/general.h"
+#include "os/memory.h"
+#include "span/class.h"
+
+#include <string.h>
+
+/* Filling all of a huge block would make resident what the program may never touch. */
+#define MOST_FILLED (64 * MIB)
+
+/* Each fence splits a mapping in three, and Linux allows a process 65,530 by default. */
+enum { MOST_FENCES = 24000 };
+static _Atomic size_t fences;
+
+ALWAYS_INLINE size_t alignment_of(const struct record *record) {
+    return (size_t)1 << record->alignment_shift;
+}
+
+ALWAYS_INLINE size_t rear_guard(const struct record *record) {
+    if (unlikely(record->fenced)) return -record->size & (alignment_of(record) - 1);
+    return GUARD_BYTES + -record->size % GUARD_BYTES;
+}
+
+ALWAYS_INLINE size_t plain_front(size_t alignment) { return max_size(alignment, GUARD_BYTES); }
+
+ALWAYS_INLINE size_t plain_bytes(size_t size, size_t alignment) {
+    size_t rest = align_up(size, GUARD_BYTES) + GUARD_BYTES;
+    return plain_front(alignment) + max_size(rest, RECORD_GRAIN - GUARD_BYTES);
+}
+
+/* Up to the fence. */
+static size_t fenced_bytes(size_t size, size_t alignment) {
+    return align_up(GUARD_BYTES + align_up(size, alignment), os_page_size);
+}
+
+struct extent block_extent(const char *block, const struct record *record) {
+    size_t size = record->size, alignment = alignment_of(record);
+    if (likely(!record->fenced))
+        return (struct extent){(char *)block - plain_front(alignment),
+                               plain_bytes(size, alignment)};
+    size_t open = fenced_bytes(size, alignment);
+    return (struct extent){(char *)block + align_up(size, alignment) - open, open + os_page_size};
+}
+
+ALWAYS_INLINE void write_guards(char *block, const struct record *record) {
+    char *end = block + record->size;
+    memset(block - GUARD_BYTES, FILL_GUARD, GUARD_BYTES);
+    if (unlikely(record->fenced)) {
+        memset(end, FILL_GUARD, rear_guard(record));
+        return;
+    }
+    memset(end, FILL_GUARD, GUARD_BYTES);
+    memset(end + rear_guard(record) - GUARD_BYTES, FILL_GUARD, GUARD_BYTES);
+}
+
+ALWAYS_INLINE struct record *place_for(const char *block) {
+    struct record *record = record_place(block);
+    return likely(record) ? record : record_make_place(block);
+}
+
+static COLD char *without_fence(void) {
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+    fences--;
+    if (!atomic_flag_test_and_set(&told))
+        message_print("guard pages have run out: new blocks get guard bytes until some are freed");
+    return NULL;
+}
+
+static NOINLINE char *take_fenced(size_t size, size_t alignment, bool zeroed) {
+    if (alignment > os_page_size) return NULL;
+    if (++fences > MOST_FENCES) return without_fence();
+    size_t open = fenced_bytes(size, alignment);
+    char *start = general_allocate(open + os_page_size, os_page_size, zeroed);
+    if (!start) {
+        fences--;
+        return NULL;
+    }
+    char *block = start + open - align_up(size, alignment);
+    if (place_for(block) && os_protect(start + open, os_page_size, false)) return block;
+    general_free(start);
+    return without_fence();
+}
+
+char *block_take(size_t size, size_t spare, size_t alignment, bool zeroed, struct record **result) {
+    if (unlikely(size > RUN_MOST_BYTES || alignment > RUN_MOST_BYTES / 2)) return NULL;
+    char *block = unlikely(options.guard_pages) ? take_fenced(size, alignment, zeroed) : NULL;
+    bool fenced = block;
+    if (likely(!fenced)) {
+        block = general_allocate(plain_bytes(size + spare, alignment), alignment, zeroed);
+        if (unlikely(!block)) return NULL;
+        block += plain_front(alignment);
+    }
+    struct record *record = *result = place_for(block);
+    if (unlikely(!record)) {
+        general_free(block - plain_front(alignment));
+        return NULL;
+    }
+    record->size = size;
+    record->start = (uintptr_t)block % RECORD_GRAIN;
+    record->fenced = fenced;
+    record->alignment_shift = (uint8_t)lowest_bit(alignment);
+    if (!zeroed) memset(block, FILL_FRESH, min_size(size, MOST_FILLED));
+    write_guards(block, record);
+    return block;
+}
+
+bool block_grow(char *block, struct record *record, size_t size) {
+    if (record->fenced || size > RUN_MOST_BYTES) return false;
+    size_t room = general_usable_size(block_extent(block, record).start);
+    if (plain_bytes(size, alignment_of(record)) > room) return false;
+    memset(block + record->size, FILL_FRESH, min_size(size - record->size, MOST_FILLED));
+    record->size = size;
+    write_guards(block, record);
+    return true;
+}
+
+void block_poison(char *block, struct record *record) {
+    memset(block, FILL_FREED, record->size);
+    if (likely(!record->fenced)) return;
+    struct extent extent = block_extent(block, record);
+    os_protect(extent.start, extent.size, false);
+}
+
+void *block_retire(char *block, struct record *record) {
+    struct extent extent = block_extent(block, record);
+    bool fenced = record->fenced;
+    record_set_state(record, BLOCK_GONE);
+    if (likely(!fenced)) return extent.start;
+    if (!os_protect(extent.start, extent.size, true)) return NULL;
+    fences--;
+    return extent.start;
+}
+
+/* Zero if the 16 bytes all have that value. */
+ALWAYS_INLINE uint64_t difference(const char *bytes, unsigned fill) {
+    uint64_t words[2], pattern = fill * (UINT64_MAX / 0xff);
+    memcpy(words, bytes, sizeof words);
+    return (words[0] ^ pattern) | (words[1] ^ pattern);
+}
+
+static const char *first_other(const char *bytes, size_t count, unsigned fill) {
+    for (; count; bytes++, count--)
+        if ((unsigned char)*bytes != fill) return bytes;
+    return NULL;
+}
+
+ALWAYS_INLINE bool still_poisoned(const char *block, size_t size) {
+    if (size < GUARD_BYTES) return !first_other(block, size, FILL_FREED);
+    uint64_t found = difference(block + size - GUARD_BYTES, FILL_FREED);
+    if (size > 8 * GUARD_BYTES)
+        return !found && memcmp(block, block + GUARD_BYTES, size - GUARD_BYTES) == 0 &&
+               !difference(block, FILL_FREED);
+    for (size_t i = 0; i + GUARD_BYTES < size; i += GUARD_BYTES)
+        found |= difference(block + i, FILL_FREED);
+    return !found;
+}
+
+const char *block_find_damage(const char *block, const struct record *record) {
+    bool freed = record_state(record) == BLOCK_QUARANTINED;
+    const char *end = block + record->size;
+    size_t rear = rear_guard(record);
+    if (unlikely(record->fenced)) {
+        if (freed) return NULL;
+    } else {
+        if (freed && unlikely(!still_poisoned(block, record->size)))
+            return first_other(block, record->size, FILL_FREED);
+        if (likely(!(difference(block - GUARD_BYTES, FILL_GUARD) | difference(end, FILL_GUARD) |
+                     difference(end + rear - GUARD_BYTES, FILL_GUARD))))
+            return NULL;
+    }
+    const char *damage = first_other(end, rear, FILL_GUARD);
+    return damage ? damage : first_other(block - GUARD_BYTES, GUARD_BYTES, FILL_GUARD);
+}
+
+void block_repair(char *block, const struct record *record) {
+    if (record_state(record) == BLOCK_QUARANTINED) memset(block, FILL_FREED, record->size);
+    write_guards(block, record);
+}

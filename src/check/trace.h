@@ -1,0 +1,28 @@
+/* Call stacks, each stored once and for ever, and known by a number. 0 is the empty one. */
+#ifndef TARN_CHECK_TRACE_H
+#define TARN_CHECK_TRACE_H
+
+#include "os/lock.h"
+#include "os/stack.h"
+
+enum { TRACE_DEPTH = 16, TRACE_NOTE_SIZE = 256 };
+
+struct trace {
+    const char *note; /* a source line or an owner's name, or NULL */
+    size_t depth;
+    void *frames[];
+};
+
+/* These return 0 if there is no memory. The caller holds no lock. */
+uint32_t trace_intern(void *const *frames, size_t depth, const char *note);
+
+ALWAYS_INLINE uint32_t trace_here(const char *note) {
+    void *frames[TRACE_DEPTH];
+    return trace_intern(frames, os_stack_capture(frames, TRACE_DEPTH), note);
+}
+
+const struct trace *trace_of(uint32_t number);
+
+extern INTERNAL struct lock traces_lock;
+
+#endif
