@@ -15,7 +15,7 @@ enum { VERSION = 1, MAX_FILE_MIB = 128, MAX_FILE_SIZE = MAX_FILE_MIB << 20, MAX_
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
 const struct part_label part_labels[PART_COUNT] = {
-    {"live", "in use by the program"},  {"pinned", "free, but on pages with live blocks"},
+    {"live", "in use by the program"},  {"pinned", "free, but among live blocks"},
     {"cached", "free, kept for reuse"}, {"returnable", "free pages not yet given back"},
     {"metadata", "Tarn's own records"},
 };
@@ -188,6 +188,7 @@ static void read_site(const node *at, void *result) {
     node stack = member(at, "stack");
     expect(stack, length_of(stack) <= MAX_DEPTH, "at most 256 addresses");
     call->stack = as_array(stack, &call->depth, sizeof(uint64_t), read_address, NULL);
+    amount(at, "samples"); /* only checked */
     call->live_blocks = amount(at, "live_blocks");
     call->live = amount(at, "live");
     call->resident = amount(at, "resident");

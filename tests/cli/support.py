@@ -39,11 +39,11 @@ def text(value):
     return quote(os.fsencode(value), safe="/<> !-&'=")
 
 
-def place(comment):
+def place(comment, file="subject.cpp"):
     """The file and line of the subject's statement that has this comment."""
-    lines = (HERE / "subject.cpp").read_text().splitlines()
+    lines = (HERE / file).read_text().splitlines()
     (number,) = (i for i, line in enumerate(lines, 1) if line.endswith(f"// {comment}"))
-    return f"subject.cpp:{number}"
+    return f"{file}:{number}"
 
 
 def build_id(path):

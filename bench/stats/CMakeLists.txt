@@ -1,0 +1,7 @@
+if(TARGET tarn_malloc_shared)
+  add_executable(malloc_locks locks.c)
+  target_compile_definitions(malloc_locks PRIVATE _GNU_SOURCE)
+  target_compile_options(malloc_locks PRIVATE -O2 -Wall -Wextra -fno-builtin)
+  target_link_libraries(malloc_locks PRIVATE tarn_malloc_shared Threads::Threads)
+  add_dependencies(malloc_benchmarks malloc_locks)
+endif()
