@@ -3,28 +3,33 @@
 #include "os/memory.h"
 
 #define PROBE_PAGES (2 * MIB / PAGE_BYTES)
-#define LEAST_CREDIT (128 * MIB / PAGE_BYTES)
+#define LEAST_CREDIT (256 * MIB / PAGE_BYTES)
+
+/* Of a block this long only the start is ever small: a few touches waste little of it. */
+#define TRUSTED_PAGES (16 * MIB / PAGE_BYTES)
 
 static size_t credit; /* pages that may still be huge */
-static size_t probed; /* pages handed out since `faults_before` was read */
+static size_t probed; /* small pages handed out since `faults_before` was read */
 static size_t faults_before;
+static bool found_sparse;
 
-bool density_favours_huge(size_t resident) {
-    if (credit) return true;
-    if (!probed) faults_before = os_page_faults();
-    if (probed < PROBE_PAGES) return false;
-
+static void judge(size_t resident) {
     size_t faults = os_page_faults();
-    if (faults - faults_before >= probed / 2 * (PAGE_BYTES / 1024) / (os_page_size / 1024))
-        credit = max_size(LEAST_CREDIT, 2 * resident);
-    faults_before = faults;
+    found_sparse = faults - faults_before < probed / 2 * (PAGE_BYTES / KIB) / (os_page_size / KIB);
+    credit = found_sparse ? 0 : max_size(LEAST_CREDIT, 2 * resident);
     probed = 0;
-    return credit;
 }
 
-void density_note_fresh(size_t pages, bool huge) {
+size_t density_small_pages(size_t pages, size_t resident) {
+    if (probed >= PROBE_PAGES) judge(resident);
+    if (credit) return 0;
+    if (!probed) faults_before = os_page_faults();
+    return found_sparse && pages < TRUSTED_PAGES ? pages : min_size(pages, PROBE_PAGES);
+}
+
+void density_note_fresh(size_t pages, size_t small_pages) {
     if (credit)
         credit = excess_over(credit, pages);
-    else if (!huge)
-        probed += pages;
+    else
+        probed += small_pages;
 }

@@ -10,10 +10,10 @@
 
 #include "page/run.h"
 
-/* `resident` is the size of the heap in pages. */
-bool density_favours_huge(size_t resident);
+/* How many pages at the start of a block should be small. `resident` is the size of the heap. */
+size_t density_small_pages(size_t pages, size_t resident);
 
-/* Counts pages that became resident for a large block. */
-void density_note_fresh(size_t pages, bool huge);
+/* Counts pages that became resident for a large block, and how many of them are small. */
+void density_note_fresh(size_t pages, size_t small_pages);
 
 #endif

@@ -13,9 +13,6 @@
 /* A process stays on small pages until it holds this much, so that small ones stay small. */
 #define SMALL_PROCESS_PAGES (4 * MIB / PAGE_BYTES)
 
-/* A block this long gets huge pages on trust: a few touches waste only a small part of it. */
-#define TRUSTED_PAGES (16 * MIB / PAGE_BYTES)
-
 struct page_state page_state;
 _Atomic size_t page_growth;
 
@@ -24,21 +21,28 @@ static bool within_limit(size_t more) {
     return !limit || load_relaxed(&page_state.taken) + more <= limit;
 }
 
-static bool deserves_huge(size_t pages, unsigned flags) {
-    size_t resident = load_relaxed(&page_state.resident);
-    bool dense = !(flags & PAGE_ONE_BLOCK) || pages >= TRUSTED_PAGES ||
-                 (options.huge_pages && resident > FRAME_PAGES && density_favours_huge(resident));
-    return dense && resident + pages > SMALL_PROCESS_PAGES;
+/* Chooses the size of the OS pages behind these pages of a free run, which are about to be used. */
+static void choose_os_pages(struct run *run, size_t first, size_t end, unsigned flags) {
+    size_t resident = load_relaxed(&page_state.resident), small_end = first;
+    if (!options.huge_pages || resident + (end - first) <= SMALL_PROCESS_PAGES / 2) return;
+    size_t fresh = end - first - resident_count(first, end);
+    if (!fresh) return;
+    if (flags & PAGE_ONE_BLOCK) {
+        small_end += density_small_pages(end - first, resident);
+        bool really_small = frame_state(first) != FRAME_HUGE_PAGE;
+        density_note_fresh(fresh,
+                           really_small ? small_end - first - resident_count(first, small_end) : 0);
+        if (small_end > first) first = align_up(small_end, FRAME_PAGES);
+    }
+    if (first < end && resident + fresh > SMALL_PROCESS_PAGES) frames_prefer_huge(run, first, end);
 }
 
 /* Counts pages of a free run as resident, and with them the rest of any huge page they are on. */
 static size_t make_resident(struct run *run, size_t first, size_t end, unsigned flags) {
     if (flags & PAGE_SPARSE)
         frames_forbid_huge(first, end);
-    else if (resident_count(first, end) == end - first)
-        return 0;
-    else if (deserves_huge(end - first, flags))
-        frames_prefer_huge(run, first, end);
+    else if (!(flags & PAGE_FRUGAL))
+        choose_os_pages(run, first, end, flags);
     if (frame_state(first) == FRAME_HUGE_PAGE)
         first = max_size(align_down(first, FRAME_PAGES), run_first(run));
     if (frame_state(end - 1) == FRAME_HUGE_PAGE)
@@ -46,8 +50,6 @@ static size_t make_resident(struct run *run, size_t first, size_t end, unsigned 
 
     size_t fresh = resident_set(first, end);
     if (!fresh) return 0;
-    if (flags & PAGE_ONE_BLOCK && !(flags & PAGE_SPARSE))
-        density_note_fresh(fresh, frame_state(end - 1) == FRAME_HUGE_PAGE);
     free_runs_warm(run, fresh);
     add_relaxed(&page_state.resident, fresh);
     add_relaxed(&page_growth, fresh);

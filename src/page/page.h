@@ -11,6 +11,7 @@ enum page_flags {
     PAGE_SPARSE = 2,    /* little of the run may ever be touched: no huge pages */
     PAGE_ZEROED = 4,    /* with PAGE_SPARSE by purging, and otherwise by clearing */
     PAGE_ONE_BLOCK = 8, /* the program decides how much of it to touch; see density.h */
+    PAGE_FRUGAL = 16,   /* the run may use a huge page, but does not ask for a new one */
 };
 
 /* A run without tags, or NULL if the system or the limit refuses. `alignment` is in pages. Neither

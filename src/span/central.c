@@ -77,7 +77,7 @@ size_t central_take(unsigned shard, size_t size_class, void **blocks, size_t cou
 
 /* Returning */
 
-enum { GROUP = 8 };
+enum { STREAK = 8, GROUP = 16 };
 #define LARGE_BIN_BYTES (512 * KIB)
 
 static void retire(struct bin *bin, struct span *span, struct list *empty) {
@@ -87,34 +87,48 @@ static void retire(struct bin *bin, struct span *span, struct list *empty) {
 }
 
 static bool may_be_streak(void *const *blocks, size_t size) {
-    uintptr_t distance = (uintptr_t)blocks[GROUP - 1] - (uintptr_t)blocks[0];
-    return distance == (GROUP - 1) * size || -distance == (GROUP - 1) * size;
+    uintptr_t distance = (uintptr_t)blocks[STREAK - 1] - (uintptr_t)blocks[0];
+    return distance == (STREAK - 1) * size || -distance == (STREAK - 1) * size;
+}
+
+/* Puts up to a group of blocks one by one, which costs less than guessing whether the span is the
+ * same. All their spans are fetched first, or each would wait for the stores to the one before.
+ * Blocks with another tag are added to `strays`, whose new end is returned. */
+static void **put_group(struct bin *bin, unsigned tag, void *const *blocks, size_t count,
+                        void **strays, struct list *empty) {
+    struct span *spans[GROUP];
+    for (size_t i = 0; i < count; i++) {
+        spans[i] = (struct span *)page_run_if_tagged(page_of(blocks[i]), tag);
+        if (!spans[i]) continue;
+        __builtin_prefetch(spans[i], 1);
+        __builtin_prefetch(spans[i]->inline_bits, 1);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!spans[i]) {
+            *strays++ = blocks[i];
+            continue;
+        }
+        span_put(spans[i], blocks[i]);
+        if (bin_note_put(bin, spans[i], 1)) retire(bin, spans[i], empty);
+    }
+    return strays;
 }
 
 /* Puts the blocks with this tag into their spans, and moves the others to the front of the array.
- * Returns how many those are. Blocks that were freed in order go back a range at a time; the rest
- * are looked up one by one, which costs less than mispredicting whether the span is the same. */
+ * Returns how many those are. Blocks that were freed in order go back a range at a time. */
 static size_t put_blocks(struct bin *bin, unsigned tag, void **blocks, size_t count,
                          struct list *empty) {
     size_t size = classes.size[tag & TAG_CLASS_MASK];
     void **strays = blocks;
-    for (void **next = blocks, **end = blocks + count; next < end;) {
-        size_t left = (size_t)(end - next);
-        if (left >= GROUP && may_be_streak(next, size) && page_tag(page_of(*next)) == tag) {
+    for (size_t done = 0, length; done < count; done += length) {
+        void **next = blocks + done;
+        length = min_size(count - done, GROUP);
+        if (length >= STREAK && may_be_streak(next, size) && page_tag(page_of(*next)) == tag) {
             struct span *span = span_of(*next);
-            size_t length = span_put_streak(span, next, left);
+            length = span_put_streak(span, next, count - done);
             if (bin_note_put(bin, span, length)) retire(bin, span, empty);
-            next += length;
-            continue;
-        }
-        for (void **stop = next + min_size(left, GROUP); next < stop; next++) {
-            struct span *span = (struct span *)page_run_if_tagged(page_of(*next), tag);
-            if (!span) {
-                *strays++ = *next;
-                continue;
-            }
-            span_put(span, *next);
-            if (bin_note_put(bin, span, 1)) retire(bin, span, empty);
+        } else {
+            strays = put_group(bin, tag, next, length, strays, empty);
         }
     }
     return (size_t)(strays - blocks);
@@ -150,7 +164,7 @@ UNSYNCHRONISED void central_check_live(const void *block) {
 
 /* Free blocks count as needed if the recent demand would use them within this many periods. */
 enum { FORESIGHT = 8 };
-#define TOLERATED_BYTES (8 * MIB)
+#define TOLERATED_BYTES (32 * MIB)
 
 /* Settles spans until `kept` free blocks are left open or `most` bytes are purged. It lets go of
  * the lock after each, and does not chase blocks that arrive meanwhile. */

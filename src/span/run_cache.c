@@ -7,19 +7,23 @@
 #define LONGEST 64 /* pages */
 #define BUDGET (16 * MIB / PAGE_BYTES)
 #define SMALLEST_SHARE (MIB / PAGE_BYTES)
-#define LARGEST_SHARE (4 * MIB / PAGE_BYTES)
+#define USUAL_SHARE (4 * MIB / PAGE_BYTES)
 
 static struct run_cache {
     _Alignas(CACHE_LINE) struct lock lock;
     uint64_t occupied; /* a bit for each list that has runs */
     _Atomic size_t pages;
+    size_t share;
     _Atomic bool used;
     unsigned next_victim;
     struct list lists[LONGEST]; /* by length less one, the newest first */
 } caches[MOST_SHARDS];
 
-static size_t share(void) {
-    return clamp_size((unsigned)BUDGET / load_relaxed(&shards_used), SMALLEST_SHARE, LARGEST_SHARE);
+/* A small budget, and a part of the heap. */
+static size_t current_share(void) {
+    unsigned shards = load_relaxed(&shards_used);
+    return clamp_size(BUDGET / shards, SMALLEST_SHARE, USUAL_SHARE) +
+           min_size(page_counts().taken / 4 / shards, 2 * USUAL_SHARE);
 }
 
 static void enlist(struct run_cache *cache, struct run *run) {
@@ -91,11 +95,12 @@ struct run *run_cache_take(unsigned shard, size_t pages, size_t alignment, unsig
 }
 
 static void unlock_within_share(struct run_cache *cache) {
-    size_t most = share();
-    if (likely(load_relaxed(&cache->pages) <= most))
+    size_t pages = load_relaxed(&cache->pages);
+    if (unlikely(pages > cache->share)) cache->share = current_share();
+    if (likely(pages <= cache->share))
         lock_release(&cache->lock);
     else
-        evict_and_unlock(cache, most - most / 8);
+        evict_and_unlock(cache, cache->share - cache->share / 8);
 }
 
 void run_cache_release(unsigned shard, struct run *run) {

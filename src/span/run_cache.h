@@ -7,7 +7,7 @@
 #include "page/page.h"
 
 /* Beside page_flags: the run may be up to a quarter longer than asked for. */
-enum { RUN_ROOMY = 16 };
+enum { RUN_ROOMY = 32 };
 
 /* As page_take and page_release. A run may be released to any shard. */
 struct run *run_cache_take(unsigned shard, size_t pages, size_t alignment, unsigned flags);
