@@ -6,24 +6,36 @@
 
 #define LONGEST 64 /* pages */
 #define BUDGET (16 * MIB / PAGE_BYTES)
-#define SMALLEST_SHARE (MIB / PAGE_BYTES)
-#define USUAL_SHARE (4 * MIB / PAGE_BYTES)
+#define LEAST_ROOM (512 * KIB / PAGE_BYTES)
+#define MOST_ROOM (12 * MIB / PAGE_BYTES)
+
+/* A cache earns a page more room by missing runs that it had evicted. The more room it has, the
+ * more misses a page costs. */
+enum { EARNED_PAGES_PER_MISS = 16 };
 
 static struct run_cache {
     _Alignas(CACHE_LINE) struct lock lock;
     uint64_t occupied; /* a bit for each list that has runs */
     _Atomic size_t pages;
-    size_t share;
+    size_t earned;           /* pages of room beyond the least */
+    size_t evicted, regrets; /* runs */
     _Atomic bool used;
     unsigned next_victim;
     struct list lists[LONGEST]; /* by length less one, the newest first */
 } caches[MOST_SHARDS];
 
-/* A small budget, and a part of the heap. */
-static size_t current_share(void) {
-    unsigned shards = load_relaxed(&shards_used);
-    return clamp_size(BUDGET / shards, SMALLEST_SHARE, USUAL_SHARE) +
-           min_size(page_counts().taken / 4 / shards, 2 * USUAL_SHARE);
+/* All caches share a small budget and a part of the heap. */
+static size_t most_earned(void) {
+    size_t share = (BUDGET + page_counts().taken / 4) / load_relaxed(&shards_used);
+    return excess_over(min_size(share, MOST_ROOM), LEAST_ROOM);
+}
+
+static void note_miss(struct run_cache *cache) {
+    if (!cache->evicted) return;
+    cache->evicted--;
+    if (++cache->regrets <= cache->earned / EARNED_PAGES_PER_MISS) return;
+    cache->regrets = 0;
+    cache->earned = min_size(cache->earned + 1, most_earned());
 }
 
 static void enlist(struct run_cache *cache, struct run *run) {
@@ -50,24 +62,26 @@ static void evict_and_unlock(struct run_cache *cache, size_t kept) {
         uint64_t ahead = cache->occupied & UINT64_MAX << cache->next_victim;
         unsigned index = lowest_bit(ahead ? ahead : cache->occupied);
         list_push_back(&evicted, &delist(cache, cache->lists[index].last)->link);
+        cache->evicted++;
         cache->next_victim = (index + 1) % LONGEST;
     }
     lock_release(&cache->lock);
     page_release_all(&evicted);
 }
 
-static void flush(struct run_cache *cache) {
+static void flush(struct run_cache *cache, bool idle) {
     if (!load_relaxed(&cache->pages)) return;
     lock_acquire(&cache->lock);
+    if (idle) cache->earned -= cache->earned / 4;
     evict_and_unlock(cache, 0);
 }
 
 static struct run *take_cached(struct run_cache *cache, size_t pages, unsigned flags) {
     size_t most = flags & RUN_ROOMY ? min_size(pages + pages / 4, LONGEST) : pages;
-    if (load_relaxed(&cache->pages) < pages) return NULL;
     lock_acquire(&cache->lock);
     uint64_t fitting = cache->occupied & bit_range(pages - 1, most - pages + 1);
     struct run *run = fitting ? delist(cache, cache->lists[lowest_bit(fitting)].first) : NULL;
+    if (!run) note_miss(cache);
     store_relaxed(&cache->used, true);
     lock_release(&cache->lock);
     if (run && flags & PAGE_ZEROED) memset(run->start, 0, run_bytes(run));
@@ -89,18 +103,19 @@ struct run *run_cache_take(unsigned shard, size_t pages, size_t alignment, unsig
     if (run) return run;
     if (page_counts().stock >= pages) run = page_take(pages, alignment, flags | PAGE_WARM_ONLY);
     if (run) return run;
-    flush(cache);
+    flush(cache, false);
     if (others_are_due()) run_caches_flush(true);
     return page_take(pages, alignment, flags);
 }
 
 static void unlock_within_share(struct run_cache *cache) {
-    size_t pages = load_relaxed(&cache->pages);
-    if (unlikely(pages > cache->share)) cache->share = current_share();
-    if (likely(pages <= cache->share))
+    if (likely(load_relaxed(&cache->pages) <= LEAST_ROOM + cache->earned)) {
         lock_release(&cache->lock);
-    else
-        evict_and_unlock(cache, cache->share - cache->share / 8);
+        return;
+    }
+    cache->earned = min_size(cache->earned, most_earned());
+    size_t room = LEAST_ROOM + cache->earned;
+    evict_and_unlock(cache, room - max_size(room / 8, LEAST_ROOM / 2));
 }
 
 void run_cache_release(unsigned shard, struct run *run) {
@@ -134,7 +149,7 @@ void run_caches_flush(bool only_idle) {
         if (only_idle && load_relaxed(&cache->used))
             store_relaxed(&cache->used, false);
         else
-            flush(cache);
+            flush(cache, true);
     }
 }
 
