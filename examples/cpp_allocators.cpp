@@ -33,10 +33,10 @@ bool buffer() {
 }
 
 bool blocks() {
-    tarn::pool_resource packets(1500);
-    void *packet = packets.allocate(1500, 1);
-    packets.deallocate(packet, 1500, 1);
-    return packets.stats().peak >= 1500;
+    tarn::pool_resource packets(1536);
+    void *packet = packets.allocate(1536);
+    packets.deallocate(packet, 1536);
+    return packets.stats().peak >= 1536;
 }
 
 bool resources() {

@@ -11,10 +11,10 @@ int main() { // NOLINT(bugprone-exception-escape)
     tarn::heap task(options);
     try {
         tarn::heap_scope scope(task);
-        std::vector<int> numbers;
-        for (int i = 0; i < 1000000; i++) numbers.push_back(i);
+        std::vector<int> numbers(1000000);
     } catch (const std::bad_alloc &) {
         std::puts("the task needs more than 1 MiB");
+        return 0;
     }
-    return task.stats().refusals != 1;
+    return 1;
 }

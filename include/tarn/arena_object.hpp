@@ -44,7 +44,7 @@ namespace detail {
 
 struct current_placement {
     static void *take(std::size_t size, std::size_t alignment = placement::usual) {
-        if (!current_arena) fail(no_current_arena());
+        if (!current_arena) throw_or_stop(no_current_arena());
         return placement::take(*current_arena, size, alignment);
     }
 

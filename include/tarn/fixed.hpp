@@ -29,8 +29,9 @@ public:
     fixed_heap(void *buffer, std::size_t size, const tarn_fixed_options &options = {})
         : source(tarn_fixed_init_with(buffer, size, &options)) {
         if (!get())
-            detail::fail(std::invalid_argument("tarn::fixed_heap: the buffer is null, too small or "
-                                               "too large, or a reserved option is set"));
+            detail::throw_or_stop(
+                std::invalid_argument("tarn::fixed_heap: the buffer is null, too small or "
+                                      "too large, or a reserved option is set"));
     }
 
     std::size_t largest() const noexcept { return tarn_fixed_largest(get()); }

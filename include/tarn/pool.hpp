@@ -25,7 +25,7 @@ constexpr std::size_t natural_alignment(std::size_t size) noexcept {
 template <class T, class Create>
 tarn_pool *create_pool_of(tarn_pool_options options, Create create) {
     if (options.construct || options.finalize)
-        fail(std::invalid_argument("tarn::object_pool: the hooks must be null"));
+        throw_or_stop(std::invalid_argument("tarn::object_pool: the hooks must be null"));
     if (options.align < alignof(T) && !(options.align & (options.align - 1)))
         options.align = alignof(T);
     return create_or_throw("tarn::object_pool: the buffer is null, align is no power of two, or a "

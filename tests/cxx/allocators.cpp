@@ -100,7 +100,6 @@ void try_resource(std::pmr::memory_resource &resource) {
     EXPECT_TRUE(resource == resource && resource != *std::pmr::new_delete_resource());
 }
 
-// Tries the allocator and the resource of a face, and says whether its owner noticed.
 template <class Owner>
 void try_face(Owner &owner) {
     using Handle = std::remove_pointer_t<decltype(owner.get())>;

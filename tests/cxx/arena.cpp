@@ -29,7 +29,7 @@ TEST(Arena, DestroysNewestFirstAndOnce) {
 TEST(Arena, DestructorsMayMakeObjects) {
     struct Heir {
         tarn::arena &task;
-        ~Heir() { task.make<Logged>(1); } // NOLINT(bugprone-exception-escape)
+        ~Heir() { EXPECT_NO_THROW(task.make<Logged>(1)); }
     };
     {
         tarn::arena task;

@@ -134,8 +134,8 @@ struct Breeder {
         : pool(pool), child(depth ? pool.create(pool, depth - 1, 0) : nullptr), heirs(heirs) {
         made++;
     }
-    ~Breeder() { // NOLINT(bugprone-exception-escape)
-        if (heirs) pool.create(pool, 0, heirs - 1);
+    ~Breeder() {
+        EXPECT_NO_THROW(if (heirs) pool.create(pool, 0, heirs - 1));
         pool.destroy(child);
         ended++;
     }

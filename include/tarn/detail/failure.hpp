@@ -17,7 +17,7 @@ namespace tarn::detail {
 
 #ifdef __cpp_exceptions
 template <class Error>
-[[noreturn]] void fail(const Error &error) {
+[[noreturn]] void throw_or_stop(const Error &error) {
     throw error;
 }
 
@@ -32,7 +32,7 @@ std::exception_ptr capture(Action &&action) noexcept {
     }
 }
 #else
-[[noreturn]] inline void fail(const std::exception &error) {
+[[noreturn]] inline void throw_or_stop(const std::exception &error) {
     std::fprintf(stderr, "tarn: cannot throw without exceptions: %s\n", error.what());
     std::abort();
 }
@@ -57,7 +57,7 @@ template <class Attempt>
 template <class Attempt>
 [[gnu::cold, gnu::noinline, gnu::returns_nonnull]] void *retry_or_throw(Attempt attempt) {
     void *block = retry(attempt);
-    if (!block) fail(std::bad_alloc());
+    if (!block) throw_or_stop(std::bad_alloc());
     return block;
 }
 
@@ -80,13 +80,13 @@ template <class Attempt>
 auto create_or_throw(const char *if_invalid, Attempt attempt) {
     auto *handle = attempt();
     if (handle) return handle;
-    if (errno == EINVAL) fail(std::invalid_argument(if_invalid));
+    if (errno == EINVAL) throw_or_stop(std::invalid_argument(if_invalid));
     return static_cast<decltype(handle)>(retry_or_throw(attempt));
 }
 
 template <class T>
 std::size_t array_size(std::size_t count) {
-    if (count > PTRDIFF_MAX / sizeof(T)) fail(std::bad_array_new_length());
+    if (count > PTRDIFF_MAX / sizeof(T)) throw_or_stop(std::bad_array_new_length());
     return count * sizeof(T);
 }
 
