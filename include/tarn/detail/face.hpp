@@ -32,7 +32,8 @@ struct face;
 
 template <class Handle>
 inline void *allocate(Handle *handle, std::size_t size, std::size_t alignment) {
-    return or_throw([=] { return face<Handle>::try_allocate(handle, size, alignment); });
+    auto attempt = [](auto... args) { return face<Handle>::try_allocate(args...); };
+    return or_throw(attempt, handle, size, alignment);
 }
 
 // Owns a handle. Unlike std::unique_ptr, it keeps the handle within reach of the destructors that

@@ -45,27 +45,29 @@ std::exception_ptr capture(Action &&action) noexcept {
 #endif
 
 // After `attempt` has returned null: calls the new-handler and tries again, until there is none.
-template <class Attempt>
-[[gnu::cold, gnu::noinline]] void *retry(Attempt attempt) {
+template <class Attempt, class... Args>
+[[gnu::cold, gnu::noinline]] void *retry(Attempt attempt, Args... args) {
     while (std::new_handler handler = std::get_new_handler()) {
         handler();
-        if (void *block = attempt()) return block;
+        if (void *block = attempt(args...)) return block;
     }
     return nullptr;
 }
 
-template <class Attempt>
-[[gnu::cold, gnu::noinline, gnu::returns_nonnull]] void *retry_or_throw(Attempt attempt) {
-    void *block = retry(attempt);
+template <class Attempt, class... Args>
+[[gnu::cold, gnu::noinline, gnu::returns_nonnull]] void *retry_or_throw(Attempt attempt,
+                                                                        Args... args) {
+    void *block = retry(attempt, args...);
     if (!block) throw_or_stop(std::bad_alloc());
     return block;
 }
 
 // Makes a C call that returns null behave as new does, and as new (std::nothrow) does.
-template <class Attempt>
-inline void *or_throw(Attempt attempt) {
-    void *block = attempt();
-    return TARN_LIKELY(block) ? block : retry_or_throw(attempt);
+// Arguments stay in registers, where more than two captures would be stored on the fast path.
+template <class Attempt, class... Args>
+inline void *or_throw(Attempt attempt, Args... args) {
+    void *block = attempt(args...);
+    return TARN_LIKELY(block) ? block : retry_or_throw(attempt, args...);
 }
 
 template <class Attempt>
