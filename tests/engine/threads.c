@@ -1,0 +1,194 @@
+/* Threads that really run at once, for ThreadSanitizer. The heap is checked whenever all have
+ * stopped. */
+#include "model.h"
+
+#include "base/options.h"
+#include "heap/thread.h"
+#include "heap/upkeep.h"
+#include "heap/world.h"
+#include "span/shard.h"
+
+#include <sched.h>
+
+enum { THREADS = 6, GENERATIONS = 3, ROUNDS = 8, STEPS = 150, TRADED = 128 };
+
+static struct model models[THREADS + 1];
+static struct model *const market = &models[THREADS];
+static pthread_mutex_t stalls[MODEL_SLOTS / TRADED];
+static _Atomic unsigned running;
+
+static void run_together(size_t count, void *(*body)(void *), void (*meanwhile)(void)) {
+    pthread_t threads[64];
+    running = count;
+    for (size_t i = 0; i < count; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, body, (void *)i), 0);
+    while (meanwhile && running) {
+        meanwhile();
+        usleep(1000);
+    }
+    for (size_t i = 0; i < count; i++) pthread_join(threads[i], NULL);
+}
+
+/* Swaps some blocks for those that another thread left. */
+static void trade(struct model *model) {
+    size_t stall = random_below(&model->seed, COUNT_OF(stalls));
+    struct held *own = &model->slots[random_below(&model->seed, MODEL_SLOTS - TRADED)];
+    pthread_mutex_lock(&stalls[stall]);
+    for (struct held *other = &market->slots[stall * TRADED], *end = other + TRADED; other < end;) {
+        struct held swapped = *own;
+        *own++ = *other;
+        *other++ = swapped;
+    }
+    pthread_mutex_unlock(&stalls[stall]);
+}
+
+static void *work_and_trade(void *number) {
+    struct model *model = &models[(size_t)number];
+    for (size_t round = 0; round < ROUNDS; round++) {
+        model_run(model, STEPS);
+        for (size_t i = 0; i < 4; i++) trade(model);
+    }
+    running--;
+    return NULL;
+}
+
+/* What a purger, a fork and a reader of statistics would do. */
+static void interfere(void) {
+    static uint32_t now;
+    size_t blocks[CLASS_COUNT] = {0};
+    upkeep_by_clock(now += 60000);
+    world_stop();
+    caches_count_blocks(blocks);
+    world_resume();
+}
+
+/* Each generation of threads inherits the blocks of another thread of the last. */
+static void stress(bool may_refuse) {
+    for (size_t i = 0; i < COUNT_OF(stalls); i++) pthread_mutex_init(&stalls[i], NULL);
+    for (size_t i = 0; i < THREADS; i++)
+        models[i] = (struct model){.seed = i, .largest = 5 * MIB, .may_refuse = may_refuse};
+    for (size_t generation = 0; generation < GENERATIONS; generation++) {
+        run_together(THREADS, work_and_trade, interfere);
+        model_check(models, COUNT_OF(models));
+    }
+    for (size_t i = 0; i < COUNT_OF(models); i++) model_clear(&models[i]);
+    tarn_trim();
+    check_heap_holds(0);
+    assert_int_equal(page_counts().taken, 0);
+}
+
+TEST(threads_trade_blocks) { stress(false); }
+
+static bool fail_now_and_then(enum os_call call) {
+    static _Atomic unsigned calls;
+    (void)call;
+    return atomic_fetch_add_explicit(&calls, 1, memory_order_relaxed) % 7 == 0;
+}
+
+TEST(threads_trade_blocks_when_memory_is_short) {
+    tarn_set_limit(24 * MIB);
+    os_should_fail = fail_now_and_then;
+    stress(true);
+}
+
+/* Each thread frees half of what its neighbour allocated, while the neighbour's spans, which that
+ * leaves half free, are being adopted and trimmed. */
+enum { BATCH = 4000 };
+static void *batches[THREADS][BATCH];
+static pthread_barrier_t barrier;
+
+static void *pass_batches(void *number) {
+    size_t own = (size_t)number, other = (own + 1) % THREADS;
+    void *kept[BATCH / 2] = {0};
+    for (size_t round = 0; round < ROUNDS; round++) {
+        for (size_t i = 0; i < BATCH; i++) {
+            batches[own][i] = filled(208, (int)own);
+            if (i % 2) tarn_free(kept[i / 2]);
+        }
+        pthread_barrier_wait(&barrier);
+        for (size_t i = 0; i < BATCH; i += 2) {
+            assert_true(holds_only(batches[other][i], (int)other, 208));
+            tarn_free(batches[other][i]);
+            kept[i / 2] = batches[other][i + 1];
+        }
+        if (round % THREADS == own) tarn_trim();
+        pthread_barrier_wait(&barrier);
+        for (size_t i = 0; i < BATCH / 2; i++) assert_true(holds_only(kept[i], (int)other, 208));
+    }
+    for (size_t i = 0; i < BATCH / 2; i++) tarn_free(kept[i]);
+    return NULL;
+}
+
+TEST(spans_change_shards_while_their_blocks_return) {
+    options_read("retain=0");
+    pthread_barrier_init(&barrier, NULL, THREADS);
+    run_together(THREADS, pass_batches, NULL);
+    check_heap_holds(0);
+}
+
+static void *grow_a_huge_block(void *number) {
+    struct model *model = &models[(size_t)number];
+    for (size_t size = 32 * MIB; size < 100 * MIB; size += size / 2)
+        model_resize(model, model->slots, size);
+    model_clear(model);
+    return NULL;
+}
+
+TEST(huge_blocks_move_at_once) {
+    run_together(3, grow_a_huge_block, NULL);
+    check_heap_holds(0);
+}
+
+static struct lock lock;
+static size_t counter;
+
+static void *count_under_lock(void *unused) {
+    for (size_t i = 0; i < 5000; i++) {
+        lock_acquire(&lock);
+        size_t before = counter;
+        if (i % 1000 == 0) sched_yield();
+        counter = before + 1;
+        lock_release(&lock);
+    }
+    return unused;
+}
+
+TEST(a_lock_excludes) {
+    run_together(16, count_under_lock, NULL);
+    assert_int_equal(counter, 16 * 5000);
+}
+
+static pthread_key_t key;
+
+/* Not in the last round, in which ThreadSanitizer has ended the thread. */
+static void allocate_in_destructor(void *block) {
+    bool again = *(char *)block;
+    for (size_t i = 0; i < 100; i++) tarn_free(filled(i * 100, 1));
+    tarn_free(block);
+    if (again) pthread_setspecific(key, filled(100, 0));
+}
+
+static void *end_at_once(void *number) {
+    for (size_t i = 0; i < (size_t)number * 4; i++) tarn_free(filled(i * 16, 1));
+    pthread_setspecific(key, filled(100, 1));
+    return NULL;
+}
+
+TEST(threads_end_at_every_stage_and_leave_nothing) {
+    pthread_key_create(&key, allocate_in_destructor);
+    run_together(40, end_at_once, NULL);
+    assert_int_equal(shards_population(), 0);
+    assert_int_equal(check_heap().spans, 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        fresh_test(threads_trade_blocks),
+        fresh_test(threads_trade_blocks_when_memory_is_short),
+        fresh_test(spans_change_shards_while_their_blocks_return),
+        fresh_test(huge_blocks_move_at_once),
+        fresh_test(a_lock_excludes),
+        fresh_test(threads_end_at_every_stage_and_leave_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
