@@ -61,13 +61,19 @@ static struct run *large_run(const void *block, unsigned tag) {
     return page_run(page_of(block));
 }
 
-static NOINLINE void free_small(void *block, unsigned tag, size_t size_class) {
+static NOINLINE void free_small_slowly(void *block, unsigned tag, size_t size_class) {
     if ((uintptr_t)block % BLOCK_ALIGNMENT) misuse_interior_pointer(block);
     thread_tend();
     if (self.cache == &empty_cache)
         central_return(size_class, &block, 1);
     else
         cache_overflow(self.cache, cache_stack_for(self.cache, tag, size_class), block);
+}
+
+ALWAYS_INLINE void free_small(struct cache *cache, void *block, unsigned tag, size_t size_class) {
+    bool done = (uintptr_t)block % BLOCK_ALIGNMENT == 0 &&
+                cache_push(cache, cache_stack_for(cache, tag, size_class), block);
+    if (unlikely(!done)) free_small_slowly(block, tag, size_class);
 }
 
 static NOINLINE void free_large(void *block, unsigned tag) {
@@ -78,14 +84,14 @@ static NOINLINE void free_large(void *block, unsigned tag) {
 }
 
 void general_free(void *block) {
-    unsigned tag = page_tag(page_of(block));
+    unsigned tag = (unsigned)address_tag(block);
     size_t size_class = class_of_tag(tag);
-    struct cache *cache = self.cache;
-    if (!size_class)
-        tag == TAG_PRIVATE ? private_free(block) : free_large(block, tag);
-    else if ((uintptr_t)block % BLOCK_ALIGNMENT ||
-             !cache_push(cache, cache_stack_for(cache, tag, size_class), block))
-        free_small(block, tag, size_class);
+    if (size_class)
+        free_small(self.cache, block, tag, size_class);
+    else if (tag == TAG_PRIVATE)
+        private_free(block);
+    else
+        free_large(block, tag);
 }
 
 static void *move(void *block, void *target, size_t kept) {
@@ -95,12 +101,22 @@ static void *move(void *block, void *target, size_t kept) {
     return target;
 }
 
-/* A block that grows at all grows by a part of its size, so that small steps cost linear time. */
-static NOINLINE void *grow_small(void *block, size_t room, size_t size) {
-    size_t roomy = room + room / 4;
-    void *target = general_allocate(max_size(size, roomy), 1, false);
+static NOINLINE void *grow_slowly(void *block, size_t room, size_t size, size_t roomy) {
+    void *target = general_allocate(roomy, 1, false);
     if (unlikely(!target) && size < roomy) target = general_allocate(size, 1, false);
     return move(block, target, room);
+}
+
+/* A block that grows at all grows by a part of its size, so that small steps cost linear time. */
+static NOINLINE void *grow_small(void *block, unsigned tag, size_t size) {
+    size_t size_class = tag & TAG_CLASS_MASK, room = classes.size[size_class];
+    size_t roomy = max_size(size, room + room / 4);
+    struct cache *cache = self.cache;
+    void *target = roomy <= SMALL_MOST ? cache_pop(cache, class_of(roomy)) : NULL;
+    if (unlikely(!target)) return grow_slowly(block, room, size, roomy);
+    memcpy(target, block, room);
+    free_small(cache, block, tag, size_class);
+    return target;
 }
 
 /* Shrinking cannot fail: without memory, the block stays. */
@@ -124,16 +140,16 @@ static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
 }
 
 void *general_resize(void *block, size_t size) {
-    unsigned tag = page_tag(page_of(block));
+    unsigned tag = (unsigned)address_tag(block);
     size_t size_class = class_of_tag(tag), room = classes.size[size_class];
     if (tag == TAG_PRIVATE) return private_resize(block, size);
     if (!size_class) return resize_large(block, tag, size);
-    if (size > room) return grow_small(block, room, size);
+    if (size > room) return grow_small(block, tag, size);
     return size + BLOCK_ALIGNMENT > room / 2 ? block : shrink_by_moving(block, size);
 }
 
 size_t general_usable_size(const void *block) {
-    unsigned tag = page_tag(page_of(block));
+    unsigned tag = (unsigned)address_tag(block);
     size_t size_class = class_of_tag(tag);
     if (tag == TAG_PRIVATE) return private_usable_size(block);
     return size_class ? classes.size[size_class] : run_bytes(large_run(block, tag));

@@ -45,14 +45,20 @@ void *heap_allocate_zeroed(size_t count, size_t size) {
     return likely(block) ? memset(block, 0, size) : heap_allocate_slowly(size, 1, CALL_ZEROED);
 }
 
-void *heap_resize(void *block, size_t size) {
-    if (!block) return heap_allocate(size);
-    if (unlikely(!size)) {
+static NOINLINE void *resize(void *block, size_t size) {
+    if (!size) {
         heap_free(block, SIZE_UNKNOWN, BY_MALLOC);
         return NULL;
     }
     engine_ensure_started();
-    return unlikely(heap_mode) ? heap_mode->resize(block, size) : general_resize(block, size);
+    return heap_mode ? heap_mode->resize(block, size) : general_resize(block, size);
+}
+
+/* A thread that sees its cache is in no mode. */
+void *heap_resize(void *block, size_t size) {
+    if (!block) return heap_allocate(size);
+    return likely(size && self.fast != &empty_cache) ? general_resize(block, size)
+                                                     : resize(block, size);
 }
 
 size_t heap_usable_size(const void *block) {
