@@ -48,7 +48,7 @@ static void start(struct pool *pool, struct depot_shape shape, size_t size,
     pool->finalize = options->finalize;
     pool->context = options->context;
     depot_start(depot, shape, (char *)pool + RECORD_BYTES, shape.lodged ? 0 : options->limit);
-    growth_configure(depot->stores, &depot->budget, stride_for(size, options),
+    growth_configure(depot->stores, &depot->account, stride_for(size, options),
                      alignment_for(size, options), options->initial, options->max_growth);
     depot_configure_fronts(depot, 0, pool->plain ? &pool->handle.front : NULL);
 }
@@ -68,7 +68,7 @@ tarn_pool *tarn_pool_create(size_t size, const tarn_pool_options *options) {
     if (!pool) return refuse(ENOMEM);
     if (watch_wanted(WATCH_POOL)) {
         /* A watch counts no padding, so its limit is scaled to allow as many objects. */
-        size_t limit = max_size(options->limit / stride_for(size, options) * size, size - 1);
+        size_t limit = max_size(options->limit / stride_for(size, options) * size, 1);
         pool->depot.watch = watch_create(WATCH_POOL, options->name, options->limit ? limit : 0);
         if (!pool->depot.watch) {
             metadata_free(pool, record_bytes(shape));
@@ -136,7 +136,7 @@ static void lodge(struct store *store, const struct lodging *lodging, size_t blo
         growth_format(store, span, size, size > SPAN_INLINE_BLOCKS ? bits + first / 64 : NULL);
         store_add(store, span);
     }
-    budget_charge(store->budget, blocks * store->stride);
+    budget_charge(&store->account->budget, blocks * store->stride);
 }
 
 tarn_pool *tarn_pool_create_in(void *buffer, size_t buffer_size, size_t size,

@@ -5,11 +5,9 @@
 #include "span/run_cache.h"
 #include "span/shard.h"
 
-#include <errno.h>
-
 static bool is_lodged(const struct depot *depot) { return depot->stores->lodged; }
 
-static struct front *front_in(struct depot *depot, size_t lane, size_t index) {
+static struct pool_front *front_in(struct depot *depot, size_t lane, size_t index) {
     return &depot_lane(depot, lane)->fronts[index];
 }
 
@@ -23,8 +21,8 @@ static void each_lock(struct owner *owner, void (*action)(struct lock *)) {
 
 /* Also leaves `count` lanes from `lane` on. */
 static void unlock_with_lanes(struct depot *depot, struct lane *lane, size_t count) {
-    struct list retired = depot->budget.retired;
-    depot->budget.retired = (struct list){0};
+    struct list retired = depot->account.retired;
+    depot->account.retired = (struct list){0};
     if (depot->shared) lock_release(&depot->lock);
     for (; count--; lane = (struct lane *)((char *)lane + depot->lane_bytes))
         depot_leave(depot, lane);
@@ -45,15 +43,15 @@ void depot_unlock_all(struct depot *depot) {
 
 /* Another thread may have used up the budget since the span was planned. */
 static bool adopt(struct depot *depot, struct store *store, struct span *span) {
-    size_t bytes = run_bytes(&span->run);
+    struct account *account = &depot->account;
     depot_lock(depot);
-    bool fits = budget_allows(&depot->budget, bytes) || !load_relaxed(&depot->budget.backing);
+    bool fits = budget_charge(&account->budget, run_bytes(&span->run));
     if (fits) {
-        budget_charge(&depot->budget, bytes);
+        account_note_peak(account, account_bytes(account));
         run_mark(&span->run, TAG_POOL);
         store_add(store, span);
     } else {
-        list_push_back(&depot->budget.retired, &span->run.link);
+        list_push_back(&account->retired, &span->run.link);
     }
     depot_unlock(depot);
     return fits;
@@ -81,7 +79,7 @@ size_t depot_grow(struct depot *depot, struct store *store, size_t wanted, bool 
 
 /* The slow paths */
 
-static void *take_or_refill(struct front *front, struct store *store) {
+static void *take_or_refill(struct pool_front *front, struct store *store) {
     void *object;
     return tarn_front_take(front->path, &object) ? object : front_refill(front, store);
 }
@@ -90,11 +88,11 @@ static void *take_or_refill(struct front *front, struct store *store) {
  * `hope` if that has left room to grow. */
 static COLD void *take_last(struct depot *depot, size_t index, bool *hope) {
     depot_lock_all(depot);
-    size_t before = load_relaxed(&depot->budget.backing);
+    size_t before = account_bytes(&depot->account);
     depot_drain(depot);
     void *object = front_refill(front_in(depot, 0, index), &depot->stores[index]);
     if (!object) depot_reclaim(depot);
-    *hope = load_relaxed(&depot->budget.backing) < before;
+    *hope = account_bytes(&depot->account) < before;
     depot_unlock_all(depot);
     return object;
 }
@@ -117,8 +115,7 @@ void *depot_refill(struct depot *depot, struct lane *lane, size_t index) {
         if ((object = take_last(depot, index, &hope))) return object;
         if (!hope) break;
     }
-    errno = ENOMEM;
-    return NULL;
+    return out_of_memory();
 }
 
 void depot_overflow(struct depot *depot, struct lane *lane, size_t index, void *object) {
@@ -199,7 +196,7 @@ static void measure(struct owner *owner, size_t *live, size_t *backing) {
     *live = load_relaxed(&depot->outside_bytes);
     for (size_t index = 0; index < depot->store_count; index++)
         *live += depot_live(depot, index) * depot->stores[index].stride;
-    *backing = load_relaxed(&depot->budget.backing);
+    *backing = account_bytes(&depot->account);
 }
 
 void depot_register(struct depot *depot, const char *name) {
@@ -218,7 +215,7 @@ static unsigned lane_count(struct depot_shape shape) {
 
 /* Processors fetch cache lines in pairs, so lanes that are to stay apart need two. */
 static size_t lane_bytes(struct depot_shape shape) {
-    size_t bytes = sizeof(struct lane) + shape.stores * sizeof(struct front);
+    size_t bytes = sizeof(struct lane) + shape.stores * sizeof(struct pool_front);
     return lane_count(shape) > 1 ? align_up(bytes, (size_t)2 * CACHE_LINE) : bytes;
 }
 
@@ -233,7 +230,7 @@ void depot_start(struct depot *depot, struct depot_shape shape, char *extra, siz
     depot->store_count = shape.stores;
     depot->lanes = extra;
     depot->stores = (struct store *)depot_lane(depot, depot->lane_count);
-    depot->budget.limit = limit ? limit : SIZE_MAX;
+    budget_init(&depot->account.budget, NULL, limit);
 }
 
 void depot_configure_fronts(struct depot *depot, size_t index, struct tarn_front *path) {
@@ -249,7 +246,7 @@ void depot_end(struct depot *depot) {
     depot_clear(depot);
     if (is_lodged(depot)) return;
     depot_reclaim(depot);
-    growth_release_spans(&depot->budget.retired);
+    growth_release_spans(&depot->account.retired);
     for (size_t lane = 0; lane < depot->lane_count; lane++)
         for (size_t index = 0; index < depot->store_count; index++)
             front_free_stack(front_in(depot, lane, index));

@@ -3,7 +3,7 @@
  *     lane 0:   lock | front | front | ...
  *     lane 1:   lock | front | front | ...      a shared depot has a lane for each shard
  *                        |       |
- *               lock | store | store | ...  budget
+ *               lock | store | store | ...  account
  *
  * Nothing is kept in a thread, so nothing there outlives a pool. A private depot has one lane, and
  * takes no locks. Lanes are locked in order, and before the stores. Spans come from the engine and
@@ -17,7 +17,7 @@
 
 struct lane {
     struct lock lock;
-    struct front fronts[];
+    struct pool_front fronts[];
 };
 
 struct depot {
@@ -29,7 +29,7 @@ struct depot {
     struct store *stores;
     struct watch *watch; /* if set, every object comes from it, and the stores stay empty */
     struct lock lock;
-    struct budget budget;
+    struct account account;
     _Atomic size_t outside_bytes; /* the part of the backing that is in no store */
 };
 
@@ -93,7 +93,7 @@ ALWAYS_INLINE void depot_put(struct depot *depot, size_t index, void *object) {
  * If `needed`, it tries everything before it gives up. The caller holds no lock. */
 size_t depot_grow(struct depot *depot, struct store *store, size_t wanted, bool needed);
 
-/* The lock of the stores and the budget; and that with those of all lanes. Unlocking releases the
+/* The lock of the stores and the account; and that with those of all lanes. Unlocking releases the
  * spans that have retired. */
 static inline void depot_lock(struct depot *depot) {
     if (depot->shared) lock_acquire(&depot->lock);
@@ -102,10 +102,10 @@ void depot_unlock(struct depot *depot);
 void depot_lock_all(struct depot *depot);
 void depot_unlock_all(struct depot *depot);
 
-/* For a watched depot, whose budget is otherwise unused. The caller holds no lock. */
+/* For a watched depot, whose account is otherwise unused. The caller holds no lock. */
 static inline void depot_note_peak(struct depot *depot, size_t bytes) {
     depot_lock(depot);
-    depot->budget.peak = max_size(depot->budget.peak, bytes);
+    account_note_peak(&depot->account, bytes);
     depot_unlock(depot);
 }
 

@@ -11,7 +11,8 @@ enum { STACK_MOST = 255, SPARSE_STACK = 8, SHARED_BITE = 1024 };
 /* This many adjacent objects are worth a slow call of their own. */
 enum { STRETCH = 32 };
 
-void front_configure(struct front *front, struct tarn_front *path, size_t stride, bool shared) {
+void front_configure(struct pool_front *front, struct tarn_front *path, size_t stride,
+                     bool shared) {
     front->path = path ? path : &front->own;
     front->path->stride = stride;
     front->depth = (uint16_t)min_size(STACK_BYTES / stride, STACK_MOST);
@@ -20,24 +21,24 @@ void front_configure(struct front *front, struct tarn_front *path, size_t stride
 
 /* The stack */
 
-void front_lend_stack(struct front *front, void **stack, size_t slots) {
+void front_lend_stack(struct pool_front *front, void **stack, size_t slots) {
     front->depth = (uint16_t)(slots - 1);
     front->path->bottom = stack + front->depth;
     *front->path->bottom = NULL;
 }
 
-static size_t stack_bytes(const struct front *front) {
+static size_t stack_bytes(const struct pool_front *front) {
     return (front->depth + (size_t)1) * sizeof(void *);
 }
 
-static bool has_stack(struct front *front) {
+static bool has_stack(struct pool_front *front) {
     if (front->path->bottom || !front->depth) return front->depth;
     void **stack = metadata_allocate(stack_bytes(front), self.shard);
     if (stack) front->path->bottom = stack + front->depth;
     return stack;
 }
 
-void front_free_stack(struct front *front) {
+void front_free_stack(struct pool_front *front) {
     if (front->path->bottom) metadata_free(front->path->bottom - front->depth, stack_bytes(front));
 }
 
@@ -53,7 +54,7 @@ static void flush_stack(struct tarn_front *path, struct store *store, size_t kep
 /* Each object in the stack can keep a span from going back, and will if a large pool is emptied in
  * random order. So once little of a pool is in use, its stack is no deeper than that is in spans.
  */
-static size_t stack_room(const struct front *front, const struct store *store) {
+static size_t stack_room(const struct pool_front *front, const struct store *store) {
     size_t capacity = load_relaxed(&store->capacity), taken = load_relaxed(&store->taken);
     size_t live = excess_over(taken, front_count(front, store->stride) + front->depth);
     if (capacity / SPARSE_STACK <= max_size(live, store->span_most)) return front->depth;
@@ -62,17 +63,17 @@ static size_t stack_room(const struct front *front, const struct store *store) {
 
 /* Streaks */
 
-static size_t streak_length(const struct front *front, size_t stride) {
+static size_t streak_length(const struct pool_front *front, size_t stride) {
     uintptr_t first = front->streak_first, last = front->path->last;
     return front->path->step ? (first < last ? last - first : first - last) / stride + 1 : 0;
 }
 
-static uintptr_t streak_lowest(const struct front *front) {
+static uintptr_t streak_lowest(const struct pool_front *front) {
     return min_size(front->streak_first, front->path->last);
 }
 
 /* Returns its length, which is 0 if there was none. */
-static size_t end_streak(struct front *front, struct store *store) {
+static size_t end_streak(struct pool_front *front, struct store *store) {
     size_t length = streak_length(front, store->stride);
     if (length) store_put_adjacent(store, (char *)streak_lowest(front), length);
     front->path->last = front->path->step = 0;
@@ -91,7 +92,7 @@ static uintptr_t stack_step(const struct tarn_front *path, const void *object) {
 
 /* The slow paths */
 
-void *front_refill(struct front *front, struct store *store) {
+void *front_refill(struct pool_front *front, struct store *store) {
     if (unlikely(store->tours)) return store_take_toured(store);
     struct tarn_front *path = front->path;
     end_streak(front, store);
@@ -117,7 +118,7 @@ void *front_refill(struct front *front, struct store *store) {
     return first;
 }
 
-void front_overflow(struct front *front, struct store *store, void *object) {
+void front_overflow(struct pool_front *front, struct store *store, void *object) {
     struct tarn_front *path = front->path;
     uintptr_t step = path->step;
     if (step ? (uintptr_t)object == path->last : path->top && object == path->bottom[path->top])
@@ -145,7 +146,7 @@ void front_overflow(struct front *front, struct store *store, void *object) {
     path->bottom[--path->top] = object;
 }
 
-void front_drain(struct front *front, struct store *store) {
+void front_drain(struct pool_front *front, struct store *store) {
     struct tarn_front *path = front->path;
     end_streak(front, store);
     flush_stack(path, store, 0);
@@ -156,7 +157,7 @@ void front_drain(struct front *front, struct store *store) {
 
 /* Looking */
 
-bool front_holds(const struct front *front, const void *object) {
+bool front_holds(const struct pool_front *front, const void *object) {
     const struct tarn_front *path = front->path;
     uintptr_t address = (uintptr_t)object;
     for (ptrdiff_t index = path->top; index; index++)
@@ -166,7 +167,7 @@ bool front_holds(const struct front *front, const void *object) {
 }
 
 /* The inline path cannot afford atomic fields, and statistics can afford a stale one. */
-__attribute__((no_sanitize("thread"))) size_t front_count(const struct front *front,
+__attribute__((no_sanitize("thread"))) size_t front_count(const struct pool_front *front,
                                                           size_t stride) {
     const volatile struct tarn_front *path = front->path;
     uintptr_t first = front->streak_first, last = path->last;

@@ -14,7 +14,7 @@
 
 #include <tarn/front.h>
 
-struct front {
+struct pool_front {
     struct tarn_front own;
     struct tarn_front *path; /* `own`, or the one in the handle that programs see */
     uintptr_t streak_first;
@@ -24,24 +24,24 @@ struct front {
 };
 
 /* Sets up a zeroed front. Its stack is made when it is first needed. `path` may be NULL. */
-void front_configure(struct front *front, struct tarn_front *path, size_t stride, bool shared);
+void front_configure(struct pool_front *front, struct tarn_front *path, size_t stride, bool shared);
 
 /* Gives it a stack of `slots` pointers that the caller owns. */
-void front_lend_stack(struct front *front, void **stack, size_t slots);
-void front_free_stack(struct front *front);
+void front_lend_stack(struct pool_front *front, void **stack, size_t slots);
+void front_free_stack(struct pool_front *front);
 
 /* For when tarn_front_take has failed. Returns an object, or NULL if the store has to grow. */
-void *front_refill(struct front *front, struct store *store);
+void *front_refill(struct pool_front *front, struct store *store);
 
 /* For when tarn_front_put has failed. `object` is not null. */
-void front_overflow(struct front *front, struct store *store, void *object);
+void front_overflow(struct pool_front *front, struct store *store, void *object);
 
 /* Returns every object to the store, after which both inline calls fail. */
-void front_drain(struct front *front, struct store *store);
+void front_drain(struct pool_front *front, struct store *store);
 
-bool front_holds(const struct front *front, const void *object);
+bool front_holds(const struct pool_front *front, const void *object);
 
 /* How many objects it holds. While another thread uses it, the answer may be anything. */
-size_t front_count(const struct front *front, size_t stride);
+size_t front_count(const struct pool_front *front, size_t stride);
 
 #endif

@@ -23,9 +23,9 @@ static size_t blocks_in(const struct store *store, size_t bytes) {
 
 static size_t bitmap_bytes(size_t blocks) { return align_up(blocks, 64) / 8; }
 
-void growth_configure(struct store *store, struct budget *budget, size_t stride, size_t alignment,
+void growth_configure(struct store *store, struct account *account, size_t stride, size_t alignment,
                       size_t initial, size_t max_growth) {
-    store->budget = budget;
+    store->account = account;
     store->stride = stride;
     store->alignment = alignment;
     size_t least = clamp_size(LONG_SPAN_BYTES / stride, 1, SPAN_LEAST_OBJECTS);
@@ -55,13 +55,13 @@ size_t growth_span_bytes(const struct store *store, size_t blocks) {
     return align_up(blocks * store->stride + slack(store), PAGE_BYTES);
 }
 
-/* A limit that is too small for the pages of one object still gives the objects that fit in it. */
+/* Under a limit of less than a page, only that much of the page is used. */
 size_t growth_plan(const struct store *store, size_t wanted) {
-    size_t backing = load_relaxed(&store->budget->backing);
-    size_t room = excess_over(store->budget->limit, backing);
+    const struct budget *budget = &store->account->budget;
+    size_t room = excess_over(load_relaxed(&budget->limit), budget_charged(budget));
     size_t bytes = growth_span_bytes(store, min_size(wanted, store->span_most));
     size_t blocks = blocks_in(store, min_size(bytes, align_down(room, PAGE_BYTES)));
-    return blocks || backing ? blocks : room / store->stride;
+    return min_size(blocks, budget_tightest(budget) / store->stride);
 }
 
 void growth_format(struct store *store, struct span *span, size_t blocks, uint64_t *bits) {

@@ -7,7 +7,7 @@
 #define POOL_MOST_STRIDE (SPAN_MOST_BYTES / 2)
 
 /* Sets up a zeroed store. `stride` is a multiple of `alignment`. A count of 0 means its default. */
-void growth_configure(struct store *store, struct budget *budget, size_t stride, size_t alignment,
+void growth_configure(struct store *store, struct account *account, size_t stride, size_t alignment,
                       size_t initial, size_t max_growth);
 
 /* How many blocks to add now that none is free. */

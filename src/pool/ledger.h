@@ -6,14 +6,10 @@
 #ifndef TARN_POOL_LEDGER_H
 #define TARN_POOL_LEDGER_H
 
-#include "os/compiler.h"
+#include "base/table.h"
 
 struct ledger {
-    struct ledger_entry {
-        void *block; /* NULL if the slot is empty */
-        size_t size;
-    } * entries;
-    size_t slots, count;
+    struct table table;
 };
 
 /* Fails if there is no memory for the entry. */

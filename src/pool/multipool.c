@@ -21,39 +21,34 @@ static void *refuse(int error) {
 
 /* Counts the bytes before the block is asked for, so that the limit holds among threads too. */
 static bool charge(struct depot *depot, size_t size) {
-    depot_lock(depot);
-    if (!budget_allows(&depot->budget, size) && size <= depot->budget.limit) {
-        depot_unlock(depot);
-        depot_lock_all(depot);
-        depot_reclaim(depot);
-        depot_unlock_all(depot);
-        depot_lock(depot);
-    }
-    bool allowed = budget_allows(&depot->budget, size);
-    if (allowed) add_relaxed(&depot->budget.backing, size);
-    depot_unlock(depot);
-    return allowed;
+    struct budget *budget = &depot->account.budget;
+    if (size > min_size(budget_tightest(budget), RUN_MOST_BYTES)) return false;
+    if (budget_charge(budget, size)) return true;
+    depot_lock_all(depot);
+    depot_reclaim(depot);
+    depot_unlock_all(depot);
+    return budget_charge(budget, size);
 }
 
 static NOINLINE void *take_large(struct multipool *pool, size_t alignment, size_t size) {
     struct depot *depot = &pool->depot;
-    if (size > RUN_MOST_BYTES || !charge(depot, size)) return refuse(ENOMEM);
+    if (!charge(depot, size)) return out_of_memory();
     void *block = general_allocate(size, alignment, false);
     depot_lock(depot);
-    subtract_relaxed(&depot->budget.backing, size);
     bool listed = block && ledger_add(&pool->ledger, block, size);
     if (listed) {
-        budget_charge(&depot->budget, size);
+        account_note_peak(&depot->account, account_bytes(&depot->account));
         add_relaxed(&depot->outside_bytes, size);
     }
     depot_unlock(depot);
     if (listed) return block;
     if (block) general_free(block);
-    return refuse(ENOMEM);
+    budget_refund(&depot->account.budget, size);
+    return out_of_memory();
 }
 
 static void discharge(struct depot *depot, size_t size) {
-    subtract_relaxed(&depot->budget.backing, size);
+    budget_refund(&depot->account.budget, size);
     subtract_relaxed(&depot->outside_bytes, size);
 }
 
@@ -142,7 +137,7 @@ tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
     depot_start(depot, shape, (char *)pool + RECORD_BYTES, options->limit);
     for (size_t index = 0; index < shape.stores; index++) {
         bool is_inline = index < COUNT_OF(pool->handle.fronts);
-        growth_configure(&depot->stores[index], &depot->budget, (index + 1) * STEP, STEP, 0, 0);
+        growth_configure(&depot->stores[index], &depot->account, (index + 1) * STEP, STEP, 0, 0);
         depot_configure_fronts(depot, index, is_inline ? &pool->handle.fronts[index] : NULL);
     }
     depot_register(depot, options->name);
@@ -170,9 +165,9 @@ void tarn_multipool_clear(tarn_multipool *handle) {
 tarn_multipool_stats tarn_multipool_get_stats(tarn_multipool *handle) {
     struct depot *depot = &multipool_of(handle)->depot;
     depot_lock_all(depot);
-    tarn_multipool_stats stats = {.blocks = multipool_of(handle)->ledger.count,
+    tarn_multipool_stats stats = {.blocks = multipool_of(handle)->ledger.table.count,
                                   .used = load_relaxed(&depot->outside_bytes),
-                                  .backing = load_relaxed(&depot->budget.backing)};
+                                  .backing = account_bytes(&depot->account)};
     for (size_t index = 0; index < depot->store_count; index++) {
         size_t live = depot_live(depot, index);
         stats.blocks += live;
@@ -182,7 +177,7 @@ tarn_multipool_stats tarn_multipool_get_stats(tarn_multipool *handle) {
         stats.blocks = watch_count(depot->watch);
         stats.used = stats.backing = watch_bytes(depot->watch);
     }
-    stats.peak = max_size(depot->budget.peak, stats.backing);
+    stats.peak = max_size(depot->account.peak, stats.backing);
     depot_unlock_all(depot);
     return stats;
 }

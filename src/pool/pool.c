@@ -28,10 +28,7 @@ static void put_raw(struct pool *pool, void *object) {
 }
 
 static NOINLINE void *take_with_care(struct pool *pool) {
-    if (pool->finalizing) {
-        errno = ENOMEM;
-        return NULL;
-    }
+    if (pool->finalizing) return out_of_memory();
     void *object = take_raw(pool);
     if (!object || !pool->construct || pool->construct(object, pool->context)) return object;
     int error = errno;
@@ -113,8 +110,8 @@ void tarn_pool_free_bulk(tarn_pool *handle, void *const *objects, size_t count) 
 
 static int reserve_watched(struct pool *pool, size_t count) {
     struct depot *depot = &pool->depot;
-    size_t room =
-        excess_over(depot->budget.limit / depot->stores->stride, watch_count(depot->watch));
+    size_t room = excess_over(budget_tightest(&depot->account.budget) / depot->stores->stride,
+                              watch_count(depot->watch));
     return count <= room && growth_is_plausible(depot->stores, count) ? 0 : refuse();
 }
 
@@ -128,7 +125,8 @@ int tarn_pool_reserve(tarn_pool *handle, size_t count) {
     size_t wanted = depot_live(depot, 0) + count, before = store->reserved;
     size_t missing = excess_over(wanted, load_relaxed(&store->capacity));
     size_t spare_bytes = store->spare_bytes;
-    bool allowed = missing <= depot->budget.limit / store->stride && !store->lodged;
+    bool allowed =
+        missing <= budget_tightest(&depot->account.budget) / store->stride && !store->lodged;
     store->reserved = max_size(before, wanted);
     depot_unlock_all(depot);
 
@@ -173,9 +171,9 @@ tarn_pool_stats tarn_pool_get_stats(tarn_pool *handle) {
     } else {
         stats.live = depot_live(depot, 0);
         stats.capacity = load_relaxed(&depot->stores->capacity);
-        stats.backing = load_relaxed(&depot->budget.backing);
+        stats.backing = account_bytes(&depot->account);
     }
-    stats.peak = max_size(depot->budget.peak, stats.backing);
+    stats.peak = max_size(depot->account.peak, stats.backing);
     depot_unlock_all(depot);
     return stats;
 }

@@ -35,9 +35,9 @@ void store_shed(struct store *store, size_t bytes) {
         list_remove(&store->spare, &span->run.link);
         store->spare_bytes -= run_bytes(&span->run);
         subtract_relaxed(&store->capacity, span->capacity);
-        subtract_relaxed(&store->budget->backing, run_bytes(&span->run));
+        budget_refund(&store->account->budget, run_bytes(&span->run));
         run_mark(&span->run, TAG_NONE);
-        list_push_back(&store->budget->retired, &span->run.link);
+        list_push_back(&store->account->retired, &span->run.link);
     }
 }
 
@@ -106,7 +106,7 @@ static COLD _Noreturn void misuse_stray(const struct store *store, const void *p
     struct span *span = (struct span *)page_run_if_tagged(page_of(pointer), TAG_POOL);
     if (!span)
         message_stop("invalid pointer %p: foreign (not from this pool), or a double free", pointer);
-    if (((struct store *)span->owner)->budget == store->budget)
+    if (((struct store *)span->owner)->account == store->account)
         message_stop("wrong size: %p has %zu bytes, and was freed as a block of %zu", pointer,
                      (size_t)span->block_size, store->stride);
     message_stop("wrong pool: %p belongs to another pool, of %zu-byte objects", pointer,

@@ -9,10 +9,11 @@
  * and free. A store in a caller's buffer has spans that the page map does not know, and that stay
  * in the bin when they are empty.
  *
- * The caller serialises these calls for all the stores of one budget. */
+ * The caller serialises these calls for all the stores of one account. */
 #ifndef TARN_POOL_STORE_H
 #define TARN_POOL_STORE_H
 
+#include "heap/budget.h"
 #include "span/bin.h"
 
 /* A span of objects up to this size ends in at least one unused byte. No streak of frees can then
@@ -20,17 +21,16 @@
 #define STREAK_MOST_STRIDE ((size_t)512)
 
 /* The backing memory of a pool, or of all the classes of a multipool. */
-struct budget {
-    size_t limit; /* SIZE_MAX for none */
-    _Atomic size_t backing;
+struct account {
+    struct budget budget;
     size_t peak;
-    struct list retired; /* no longer counted, and to be released once no lock is held */
+    struct list retired; /* refunded, and to be released once no lock is held */
 };
 
 struct store {
     struct bin bin;
     struct list full, spare, toured;
-    struct budget *budget;
+    struct account *account;
     size_t stride, alignment;
     size_t initial, max_growth, span_most; /* in blocks, as are the next three */
     size_t reserved;                       /* the capacity that is kept even if it is empty */
@@ -41,13 +41,12 @@ struct store {
     unsigned tours;      /* they nest */
 };
 
-static inline bool budget_allows(const struct budget *budget, size_t bytes) {
-    return bytes <= excess_over(budget->limit, load_relaxed(&budget->backing));
+static inline size_t account_bytes(const struct account *account) {
+    return budget_charged(&account->budget);
 }
 
-static inline void budget_charge(struct budget *budget, size_t bytes) {
-    add_relaxed(&budget->backing, bytes);
-    budget->peak = max_size(budget->peak, load_relaxed(&budget->backing));
+static inline void account_note_peak(struct account *account, size_t bytes) {
+    account->peak = max_size(account->peak, bytes);
 }
 
 /* Adds an empty span, whose owner is the store. The caller has charged it to the budget. */
