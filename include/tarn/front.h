@@ -19,45 +19,59 @@
 #define TARN_ASSUME(condition) ((void)0)
 #endif
 
+#define TARN_FRONT_VACANT 1u
+
+struct tarn_slot {
+    struct tarn_slot *object; /* not `void *`, which gcc takes to alias every pointer */
+};
+
 /* The free objects of one size that are at hand. All zeroes sends every call to the library.
  *
- * Addresses are integers so that a compiler can tell them from the pointers that a program stores,
- * and keep them in registers through a loop. */
+ * Addresses are integers, and slots have a type of their own, so that a compiler can tell them from
+ * the pointers that a program stores. A free and the allocation after it then cancel out. */
 struct tarn_front {
-    ptrdiff_t top, limit; /* a stack that grows down: bottom[top] is the newest; 0 is empty */
-    void **bottom;
+    uintptr_t newest;     /* the object freed last; or TARN_FRONT_VACANT; or 0, to refuse one */
+    ptrdiff_t top, limit; /* those before it: a stack that grows down from `bottom`; 0 is empty */
+    struct tarn_slot *bottom;
     uintptr_t next, end, stride; /* adjacent objects that are handed out in turn */
-    uintptr_t last, step;        /* the end of a streak of frees, and the way to its next object */
+    uintptr_t expected, step;    /* the free that would continue a streak, and the way on */
 };
 
 static inline bool tarn_front_take(struct tarn_front *front, void **object) {
+    uintptr_t newest = front->newest;
     ptrdiff_t top = front->top;
-    uintptr_t next = front->next;
-    if (top) {
-        *object = front->bottom[top];
+    if (newest > TARN_FRONT_VACANT) {
+        *object = TARN_REINTERPRET(void *, newest);
+        front->newest = TARN_FRONT_VACANT;
+    } else if (top) {
+        *object = front->bottom[top].object;
         front->top = top + 1;
-    } else if (TARN_LIKELY(next != front->end)) {
+    } else {
+        uintptr_t next = front->next;
+        if (!TARN_LIKELY(next != front->end)) return false;
         *object = TARN_REINTERPRET(void *, next);
         front->next = next + front->stride;
-    } else {
-        return false;
     }
     TARN_ASSUME(*object);
     return true;
 }
 
-/* The object that was just freed is refused, for the library to report. */
+/* The object that was just freed is refused, for the library to report. Null needs no test: it is
+ * what is expected when there is no streak, and during one the stack has no room. */
 static inline bool tarn_front_put(struct tarn_front *front, void *object) {
     uintptr_t address = TARN_REINTERPRET(uintptr_t, object);
-    ptrdiff_t top = front->top;
-    if (top != front->limit) {
-        if (!TARN_LIKELY(object && object != front->bottom[top])) return false;
-        front->bottom[top - 1] = object;
-        front->top = top - 1;
+    if (address == front->expected) {
+        front->expected = address + front->step;
         return true;
     }
-    if (!TARN_LIKELY(address - front->last == front->step)) return false;
-    front->last = address;
+    uintptr_t newest = front->newest;
+    if (newest != TARN_FRONT_VACANT) {
+        ptrdiff_t top = front->top;
+        if (!TARN_LIKELY(top != front->limit && newest != address)) return false;
+        front->bottom[top - 1].object = TARN_REINTERPRET(struct tarn_slot *, newest);
+        front->top = top - 1;
+    }
+    front->newest = address;
     return true;
 }
 

@@ -133,7 +133,7 @@ static void lodge(struct store *store, const struct lodging *lodging, size_t blo
         struct span *span = &store->lodged[index];
         size_t first = index * store->span_most, size = min_size(blocks - first, store->span_most);
         span->run.start = objects + first * store->stride;
-        growth_format(store, span, size, size > SPAN_INLINE_BLOCKS ? bits + first / 64 : NULL);
+        store_format(store, span, size, size > SPAN_INLINE_BLOCKS ? bits + first / 64 : NULL);
         store_add(store, span);
     }
     budget_charge(&store->account->budget, blocks * store->stride);
@@ -166,7 +166,7 @@ tarn_pool *tarn_pool_create_in(void *buffer, size_t buffer_size, size_t size,
 
     struct pool *pool = memset(record, 0, stack);
     start(pool, shape, size, options);
-    front_lend_stack(depot_lane(&pool->depot, 0)->fronts, (void **)(record + stack),
+    front_lend_stack(depot_lane(&pool->depot, 0)->fronts, (struct tarn_slot *)(record + stack),
                      LODGED_STACK_SLOTS);
     lodge(pool->depot.stores, &lodging, blocks);
     depot_register(&pool->depot, options->name);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define STACK_BYTES (256 * KIB) /* of the objects in it */
-enum { STACK_MOST = 255, SPARSE_STACK = 8, SHARED_BITE = 1024 };
+enum { STACK_MOST = 256, SPARSE_STACK = 8, SHARED_BITE = 1024 };
 
 /* This many adjacent objects are worth a slow call of their own. */
 enum { STRETCH = 32 };
@@ -21,19 +21,22 @@ void front_configure(struct pool_front *front, struct tarn_front *path, size_t s
 
 /* The stack */
 
-void front_lend_stack(struct pool_front *front, void **stack, size_t slots) {
-    front->depth = (uint16_t)(slots - 1);
-    front->path->bottom = stack + front->depth;
-    *front->path->bottom = NULL;
+static void **stack_at(const struct tarn_front *path, ptrdiff_t index) {
+    return (void **)&path->bottom[index];
+}
+
+void front_lend_stack(struct pool_front *front, struct tarn_slot *stack, size_t slots) {
+    front->depth = (uint16_t)slots;
+    front->path->bottom = stack + slots;
 }
 
 static size_t stack_bytes(const struct pool_front *front) {
-    return (front->depth + (size_t)1) * sizeof(void *);
+    return front->depth * sizeof(struct tarn_slot);
 }
 
 static bool has_stack(struct pool_front *front) {
     if (front->path->bottom || !front->depth) return front->depth;
-    void **stack = metadata_allocate(stack_bytes(front), self.shard);
+    struct tarn_slot *stack = metadata_allocate(stack_bytes(front), self.shard);
     if (stack) front->path->bottom = stack + front->depth;
     return stack;
 }
@@ -46,8 +49,8 @@ void front_free_stack(struct pool_front *front) {
 static void flush_stack(struct tarn_front *path, struct store *store, size_t kept) {
     size_t count = (size_t)-path->top;
     if (count <= kept) return;
-    store_put(store, path->bottom + path->top + kept, count - kept);
-    memmove(path->bottom - kept, path->bottom + path->top, kept * sizeof(void *));
+    store_put(store, stack_at(path, path->top) + kept, count - kept);
+    memmove(path->bottom - kept, path->bottom + path->top, kept * sizeof *path->bottom);
     path->top = -(ptrdiff_t)kept;
 }
 
@@ -63,54 +66,68 @@ static size_t stack_room(const struct pool_front *front, const struct store *sto
 
 /* Streaks */
 
-static size_t streak_length(const struct pool_front *front, size_t stride) {
-    uintptr_t first = front->streak_first, last = front->path->last;
-    return front->path->step ? (first < last ? last - first : first - last) / stride + 1 : 0;
+static size_t distance(uintptr_t a, uintptr_t b) { return a < b ? b - a : a - b; }
+
+static size_t streak_bytes(const struct pool_front *front) {
+    return distance(front->streak_first, front->path->expected);
 }
 
 static uintptr_t streak_lowest(const struct pool_front *front) {
-    return min_size(front->streak_first, front->path->last);
+    return min_size(front->streak_first, front->path->expected - front->path->step);
 }
 
 /* Returns its length, which is 0 if there was none. */
 static size_t end_streak(struct pool_front *front, struct store *store) {
-    size_t length = streak_length(front, store->stride);
-    if (length) store_put_adjacent(store, (char *)streak_lowest(front), length);
-    front->path->last = front->path->step = 0;
+    if (!front->path->step) return 0;
+    size_t length = streak_bytes(front) / store->stride;
+    store_put_adjacent(store, (char *)streak_lowest(front), length);
+    front->streak_first = front->path->expected = front->path->step = 0;
     return length;
 }
 
-/* The step from each of the newest objects in the stack to the next, and on to `object`; or 0. */
-static uintptr_t stack_step(const struct tarn_front *path, const void *object) {
-    if (-path->top < SPARSE_STACK || path->stride > STREAK_MOST_STRIDE) return 0;
-    void **newest = path->bottom + path->top;
-    uintptr_t step = (uintptr_t)object - (uintptr_t)newest[0];
-    if (step != path->stride && step != -path->stride) return 0;
-    return (uintptr_t)object - (uintptr_t)newest[SPARSE_STACK - 1] == SPARSE_STACK * step ? step
-                                                                                          : 0;
+/* The step from each of the last few frees to the next, and on to `object`; or 0. */
+static uintptr_t recent_step(const struct tarn_front *path, uintptr_t object) {
+    enum { FEW = 8 };
+    if (-path->top < FEW || path->stride > STREAK_MOST_STRIDE) return 0;
+    uintptr_t step = object - path->newest;
+    uintptr_t earlier = (uintptr_t)*stack_at(path, path->top + FEW - 1);
+    return distance(object, path->newest) == path->stride && earlier + FEW * step == path->newest
+               ? step
+               : 0;
 }
 
 /* The slow paths */
+
+static bool has_newest(const struct tarn_front *path) { return path->newest > TARN_FRONT_VACANT; }
+
+static void flush_newest(struct tarn_front *path, struct store *store) {
+    if (has_newest(path)) store_put(store, &(void *){(void *)path->newest}, 1);
+}
+
+static void *refill_stack(struct pool_front *front, struct store *store, size_t count) {
+    struct tarn_front *path = front->path;
+    void **objects = stack_at(path, -(ptrdiff_t)count);
+    store_take(store, objects, count);
+    path->top = 1 - (ptrdiff_t)count;
+    path->limit = -(ptrdiff_t)front->depth;
+    return *objects;
+}
 
 void *front_refill(struct pool_front *front, struct store *store) {
     if (unlikely(store->tours)) return store_take_toured(store);
     struct tarn_front *path = front->path;
     end_streak(front, store);
     front->overflowed = false;
+    path->newest = front->depth ? TARN_FRONT_VACANT : 0;
     if (path->bottom) path->limit = -(ptrdiff_t)front->depth;
 
     char *first;
-    size_t batch = front->depth / 2 + 1u;
+    size_t batch = front->depth / 2u;
     size_t count = store_take_adjacent(store, min_size(STRETCH, batch), front->bite, &first);
     if (!count) {
         if (!store_at_hand(store)) return NULL;
-        if (has_stack(front)) {
-            count = min_size(batch, store_at_hand(store));
-            store_take(store, path->bottom - count, count);
-            path->top = 1 - (ptrdiff_t)count;
-            path->limit = -(ptrdiff_t)front->depth;
-            return *(path->bottom - count);
-        }
+        if (has_stack(front))
+            return refill_stack(front, store, min_size(batch, store_at_hand(store)));
         count = store_take_adjacent(store, 1, front->bite, &first);
     }
     path->next = (uintptr_t)first + path->stride;
@@ -118,40 +135,47 @@ void *front_refill(struct pool_front *front, struct store *store) {
     return first;
 }
 
-void front_overflow(struct pool_front *front, struct store *store, void *object) {
+/* Churn keeps the newer half. A second overflow in a row means that the pool is emptying. */
+static void push_newest(struct pool_front *front, struct store *store) {
     struct tarn_front *path = front->path;
-    uintptr_t step = path->step;
-    if (step ? (uintptr_t)object == path->last : path->top && object == path->bottom[path->top])
-        misuse_double_free(object);
-    if (unlikely(store->tours || !has_stack(front))) {
-        store_put(store, &object, 1);
-        return;
-    }
-
-    if (end_streak(front, store) < STRETCH) step = stack_step(path, object);
-    if (step) {
-        flush_stack(path, store, 0);
-        path->limit = 0;
-        front->streak_first = path->last = (uintptr_t)object;
-        path->step = step;
-        return;
-    }
-
-    /* Churn keeps the newer half. A second overflow in a row means that the pool is emptying. */
     size_t room = stack_room(front, store);
     bool full = path->top;
     flush_stack(path, store, front->overflowed ? 0 : room / 2);
     front->overflowed = full;
     path->limit = -(ptrdiff_t)room;
-    path->bottom[--path->top] = object;
+    if (has_newest(path)) *stack_at(path, --path->top) = (void *)path->newest;
+}
+
+/* A streak leaves `newest` where it is, so that a free which breaks the streak is noticed. */
+void front_overflow(struct pool_front *front, struct store *store, void *object) {
+    struct tarn_front *path = front->path;
+    uintptr_t address = (uintptr_t)object, step = path->step;
+    if (address == path->newest || address == path->expected - step) misuse_double_free(object);
+    if (unlikely(store->tours || !has_stack(front))) {
+        store_put(store, &object, 1);
+        return;
+    }
+
+    if (end_streak(front, store) < STRETCH) step = recent_step(path, address);
+    if (step) {
+        flush_stack(path, store, 0);
+        path->limit = 0;
+        front->streak_first = address;
+        path->expected = address + step;
+        path->step = step;
+    } else {
+        push_newest(front, store);
+        path->newest = address;
+    }
 }
 
 void front_drain(struct pool_front *front, struct store *store) {
     struct tarn_front *path = front->path;
     end_streak(front, store);
     flush_stack(path, store, 0);
+    flush_newest(path, store);
     store_put_adjacent(store, (char *)path->next, (path->end - path->next) / store->stride);
-    path->next = path->end = 0;
+    path->newest = path->next = path->end = 0;
     path->limit = 0;
 }
 
@@ -161,16 +185,15 @@ bool front_holds(const struct pool_front *front, const void *object) {
     const struct tarn_front *path = front->path;
     uintptr_t address = (uintptr_t)object;
     for (ptrdiff_t index = path->top; index; index++)
-        if (path->bottom[index] == object) return true;
-    return address - path->next < path->end - path->next ||
-           address - streak_lowest(front) < streak_length(front, path->stride) * path->stride;
+        if (*stack_at(path, index) == object) return true;
+    return address == path->newest || address - path->next < path->end - path->next ||
+           address - streak_lowest(front) < streak_bytes(front);
 }
 
 /* The inline path cannot afford atomic fields, and statistics can afford a stale one. */
 __attribute__((no_sanitize("thread"))) size_t front_count(const struct pool_front *front,
                                                           size_t stride) {
     const volatile struct tarn_front *path = front->path;
-    uintptr_t first = front->streak_first, last = path->last;
-    size_t streak = path->step ? (first < last ? last - first : first - last) + stride : 0;
-    return (size_t)-path->top + (path->end - path->next + streak) / stride;
+    size_t bytes = path->end - path->next + distance(front->streak_first, path->expected);
+    return (path->newest > TARN_FRONT_VACANT) + (size_t)-path->top + bytes / stride;
 }

@@ -1,10 +1,11 @@
 /* The library's side of <tarn/front.h>: what happens when the inline path gives up.
  *
- * Objects are handed out from the stack, and then from a stretch of adjacent ones. Frees go to one
- * of two places. Usually that is the stack, which makes churn cheap. If the stack overflows with
- * objects that follow each other in memory, upwards or downwards, it closes, and a streak opens: a
- * free then only notes its address, and the streak goes home as a range of bits when a free does
- * not continue it. A long streak is followed by another, and a short one by the stack.
+ * Objects are handed out from `newest`, then from the stack, and then from a stretch of adjacent
+ * ones. A free usually becomes `newest` and pushes the one before onto the stack, which makes churn
+ * cheap. If the stack overflows with objects that follow each other in memory, upwards or
+ * downwards, it closes and a streak opens. A free then only moves the streak's end, and the streak
+ * goes home as a range of bits when a free does not continue it. A long streak is followed by
+ * another, and a short one by the stack.
  *
  * The caller serialises these calls, and those on the store. */
 #ifndef TARN_POOL_FRONT_H
@@ -18,7 +19,7 @@ struct pool_front {
     struct tarn_front own;
     struct tarn_front *path; /* `own`, or the one in the handle that programs see */
     uintptr_t streak_first;
-    uint16_t depth;  /* of the stack, which has a null at `bottom` besides */
+    uint16_t depth;  /* of the stack */
     uint16_t bite;   /* the most adjacent objects to take at once */
     bool overflowed; /* and has not been refilled since */
 };
@@ -27,7 +28,7 @@ struct pool_front {
 void front_configure(struct pool_front *front, struct tarn_front *path, size_t stride, bool shared);
 
 /* Gives it a stack of `slots` pointers that the caller owns. */
-void front_lend_stack(struct pool_front *front, void **stack, size_t slots);
+void front_lend_stack(struct pool_front *front, struct tarn_slot *stack, size_t slots);
 void front_free_stack(struct pool_front *front);
 
 /* For when tarn_front_take has failed. Returns an object, or NULL if the store has to grow. */

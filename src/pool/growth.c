@@ -5,8 +5,6 @@
 #include "page/metadata.h"
 #include "span/run_cache.h"
 
-#include <string.h>
-
 /* Longer spans cost fewer slow calls, and shorter ones are likelier to fall empty. One of large
  * objects is longer, so that little is lost in rounding it up to pages. */
 #define SPAN_BYTES (128 * KIB)
@@ -64,16 +62,6 @@ size_t growth_plan(const struct store *store, size_t wanted) {
     return min_size(blocks, budget_tightest(budget) / store->stride);
 }
 
-void growth_format(struct store *store, struct span *span, size_t blocks, uint64_t *bits) {
-    *span = (struct span){.run = span->run,
-                          .owner = store,
-                          .free_bits = bits ? bits : span->inline_bits,
-                          .block_size = (uint32_t)store->stride,
-                          .reciprocal = (uint32_t)((SPAN_MOST_BYTES - 1) / store->stride + 1),
-                          .capacity = (uint16_t)blocks};
-    span_put_range(span, 0, blocks);
-}
-
 struct span *growth_take_span(struct store *store, size_t blocks) {
     unsigned shard = thread_shard();
     size_t pages = growth_span_bytes(store, blocks) / PAGE_BYTES;
@@ -82,7 +70,7 @@ struct span *growth_take_span(struct store *store, size_t blocks) {
         return NULL;
     struct span *span = (struct span *)run_cache_take(shard, pages, pages_for(store->alignment), 0);
     if (span)
-        growth_format(store, span, blocks, bits);
+        store_format(store, span, blocks, bits);
     else if (bits)
         metadata_free(bits, bitmap_bytes(blocks));
     return span;

@@ -28,7 +28,4 @@ struct span *growth_take_span(struct store *store, size_t blocks);
 /* Gives such spans back to the engine, and empties the list. */
 void growth_release_spans(struct list *spans);
 
-/* As span_format, but for a number of blocks that need not fill the run. `bits` is zeroed. */
-void growth_format(struct store *store, struct span *span, size_t blocks, uint64_t *bits);
-
 #endif

@@ -57,10 +57,7 @@ static NOINLINE void put_large(struct multipool *pool, void *block, size_t size)
     size_t listed = ledger_remove(&pool->ledger, block);
     discharge(&pool->depot, listed);
     depot_unlock(&pool->depot);
-    if (!listed)
-        message_stop("invalid pointer %p: foreign (not from this pool), a wrong size (%zu), or a "
-                     "double free",
-                     block, size);
+    if (!listed) store_refuse(block);
     if (listed != size)
         message_stop("wrong size: %p has %zu bytes, and was freed as a block of %zu", block, listed,
                      size);

@@ -23,6 +23,23 @@ static struct span *take_spare(struct store *store) {
     return span;
 }
 
+static void mark_all_free(struct span *span) {
+    size_t whole = span->capacity / 64, rest = span->capacity % 64;
+    memset(span->free_bits, 0xFF, whole * sizeof *span->free_bits);
+    if (rest) span->free_bits[whole] = bit_range(0, rest);
+    span->free_count = span->capacity;
+}
+
+void store_format(struct store *store, struct span *span, size_t blocks, uint64_t *bits) {
+    span->owner = store;
+    span->free_bits = bits ? bits : span->inline_bits;
+    span->block_size = (uint32_t)store->stride;
+    span->reciprocal = (uint32_t)(SPAN_MOST_BYTES - 1) / span->block_size + 1;
+    span->capacity = (uint16_t)blocks;
+    span->hollow = 0;
+    mark_all_free(span);
+}
+
 void store_add(struct store *store, struct span *span) {
     add_relaxed(&store->capacity, span->capacity);
     add_spare(store, span);
@@ -52,8 +69,13 @@ static void shed_surplus(struct store *store) {
 static void mark_taken(struct span *span, size_t first, size_t count) {
     span->free_count = (uint16_t)(span->free_count - count);
     for (size_t end = first + count, length; first < end; first += length) {
-        length = min_size(end - first, 64 - first % 64);
-        span->free_bits[first / 64] &= ~bit_range(first % 64, length);
+        uint64_t *word = &span->free_bits[first / 64];
+        if (first % 64 == 0 && (length = align_down(end - first, 64))) {
+            memset(word, 0, length / 8);
+        } else {
+            length = min_size(end - first, 64 - first % 64);
+            *word &= ~bit_range(first % 64, length);
+        }
     }
 }
 
@@ -102,10 +124,14 @@ ALWAYS_INLINE struct span *span_at(const struct store *store, const void *addres
     return likely(span && span->owner == store) ? span : NULL;
 }
 
+void store_refuse(const void *pointer) {
+    message_stop("invalid pointer %p: foreign (not from this pool), a double free or a wrong size",
+                 pointer);
+}
+
 static COLD _Noreturn void misuse_stray(const struct store *store, const void *pointer) {
     struct span *span = (struct span *)page_run_if_tagged(page_of(pointer), TAG_POOL);
-    if (!span)
-        message_stop("invalid pointer %p: foreign (not from this pool), or a double free", pointer);
+    if (!span) store_refuse(pointer);
     if (((struct store *)span->owner)->account == store->account)
         message_stop("wrong size: %p has %zu bytes, and was freed as a block of %zu", pointer,
                      (size_t)span->block_size, store->stride);
@@ -182,12 +208,8 @@ bool store_has_taken(const struct store *store, const void *address) {
 
 void store_clear(struct store *store) {
     store_begin_tour(store);
-    for (struct link *link = store->toured.first; link; link = link->next) {
-        struct span *span = (struct span *)link;
-        memset(span->free_bits, 0, align_up(span->capacity, 64) / 8);
-        span->free_count = 0;
-        span_put_range(span, 0, span->capacity);
-    }
+    for (struct link *link = store->toured.first; link; link = link->next)
+        mark_all_free((struct span *)link);
     store_relaxed(&store->taken, 0);
     store_end_tour(store);
 }

@@ -49,7 +49,10 @@ static inline void account_note_peak(struct account *account, size_t bytes) {
     account->peak = max_size(account->peak, bytes);
 }
 
-/* Adds an empty span, whose owner is the store. The caller has charged it to the budget. */
+/* As span_format, but for a number of blocks that need not fill the run. It needs no lock. */
+void store_format(struct store *store, struct span *span, size_t blocks, uint64_t *bits);
+
+/* Adds such a span. The caller has charged it to the budget. */
 void store_add(struct store *store, struct span *span);
 
 /* Retires spare spans until at most `bytes` of them are left, or only the reserve. */
@@ -68,6 +71,9 @@ void store_take(struct store *store, void **blocks, size_t count);
 /* These stop the program on what is not a taken block of this store. */
 void store_put(struct store *store, void *const *blocks, size_t count);
 void store_put_adjacent(struct store *store, const char *first, size_t count);
+
+/* Stops the program on a pointer of which nothing is known. */
+COLD _Noreturn void store_refuse(const void *pointer);
 
 /* Whether a taken block starts at this address, which may be anything. */
 bool store_has_taken(const struct store *store, const void *address);

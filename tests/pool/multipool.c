@@ -1,0 +1,93 @@
+/* What <tarn/multipool.h> promises, call by call. */
+#include "support/test.h"
+
+#include <tarn/tarn.h>
+
+#include <errno.h>
+#include <string.h>
+
+#define OPTIONS(...) (&(tarn_multipool_options){__VA_ARGS__})
+
+static void *blocks[140000];
+
+static void assert_refused(const void *result, int error) {
+    assert_null(result);
+    assert_int_equal(errno, error);
+    errno = 0;
+}
+
+TEST(bad_arguments_are_refused) {
+    assert_refused(tarn_multipool_create(OPTIONS(.max_size = 1025)), EINVAL);
+    assert_refused(tarn_multipool_create(OPTIONS(.reserved[0] = 1)), EINVAL);
+    tarn_multipool *pool = tarn_multipool_create(NULL);
+    for (size_t size = 8; size <= 128; size += 8) assert_non_null(tarn_multipool_alloc(pool, size));
+    assert_refused(tarn_multipool_alloc(pool, 0), EINVAL);
+    assert_refused(tarn_multipool_aligned_alloc(pool, 0, 8), EINVAL);
+    assert_refused(tarn_multipool_aligned_alloc(pool, 24, 8), EINVAL);
+    assert_refused(tarn_multipool_alloc(pool, SIZE_MAX), ENOMEM);
+    assert_refused(tarn_multipool_aligned_alloc(pool, 64, SIZE_MAX - 8), ENOMEM);
+    assert_refused(tarn_multipool_aligned_alloc(pool, SIZE_MAX / 2 + 1, 8), ENOMEM);
+    for (size_t size = 0; size < 300; size++) tarn_multipool_free(pool, NULL, size);
+    assert_int_equal(tarn_multipool_get_stats(pool).blocks, 16);
+    tarn_multipool_destroy(pool);
+    tarn_multipool_destroy(NULL);
+}
+
+TEST(classes_step_by_eight_up_to_the_largest) {
+    static const size_t largest[] = {0, 8, 64, 256, 1024};
+    for (size_t i = 0; i < COUNT_OF(largest); i++) {
+        tarn_multipool *pool = tarn_multipool_create(OPTIONS(.max_size = largest[i]));
+        for (size_t size = 1; size < 1100; size++) {
+            void *block = tarn_multipool_alloc(pool, size);
+            bool pooled = size <= (largest[i] ? largest[i] : 128);
+            assert_int_equal(tarn_multipool_get_stats(pool).used,
+                             pooled ? (size + 7) / 8 * 8 : size);
+            if (!pooled) assert_true(tarn_usable_size(block) >= size);
+            tarn_multipool_free(pool, block, size);
+        }
+        tarn_multipool_destroy(pool);
+    }
+}
+
+TEST(memory_freed_in_one_class_serves_the_others) {
+    tarn_multipool *pool = tarn_multipool_create(OPTIONS(.limit = MIB));
+    for (size_t size = 8; size <= 200; size += 24) {
+        size_t count = 0;
+        while ((blocks[count] = tarn_multipool_alloc(pool, size))) count++;
+        assert_in_range(count * size, MIB * 95 / 100, MIB);
+        for (size_t i = 0; i < count; i++) tarn_multipool_free(pool, blocks[i], size);
+    }
+    assert_non_null(tarn_multipool_alloc(pool, MIB));
+    tarn_multipool_destroy(pool);
+}
+
+TEST(clearing_and_destroying_free_larger_blocks_too) {
+    size_t limit = tarn_set_limit(32 * MIB);
+    tarn_multipool *pool = tarn_multipool_create(NULL);
+    for (int round = 0; round < 20; round++) {
+        for (size_t size = 1; size < 4000; size++)
+            assert_non_null(tarn_multipool_alloc(pool, size));
+        assert_non_null(tarn_multipool_aligned_alloc(pool, 64 * KIB, 4 * MIB));
+        if (round % 2) {
+            tarn_multipool_destroy(pool);
+            pool = tarn_multipool_create(NULL);
+        } else {
+            tarn_multipool_clear(pool);
+            tarn_multipool_trim(pool);
+        }
+        tarn_multipool_stats stats = tarn_multipool_get_stats(pool);
+        assert_int_equal(stats.blocks + stats.used + stats.backing, 0);
+    }
+    tarn_multipool_destroy(pool);
+    tarn_set_limit(limit);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(bad_arguments_are_refused),
+        cmocka_unit_test(classes_step_by_eight_up_to_the_largest),
+        cmocka_unit_test(memory_freed_in_one_class_serves_the_others),
+        cmocka_unit_test(clearing_and_destroying_free_larger_blocks_too),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

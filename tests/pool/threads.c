@@ -1,0 +1,144 @@
+/* Shared pools among threads, with trims, statistics and forks going on beside them. */
+#include "check.h"
+
+#include "support/process.h"
+
+#include <pthread.h>
+#include <tarn/tarn.h>
+
+enum { THREADS = 12, SLOTS = 2048, STEPS = 30, BURST = 600 };
+
+/* cmocka's assertions are for the main thread. */
+#define require(condition) ((condition) ? (void)0 : message_stop("failed: %s", #condition))
+
+struct message {
+    size_t size;
+    struct message *self;
+};
+
+static tarn_pool *pool;
+static tarn_multipool *multipool;
+static _Atomic(struct message *) slots[SLOTS];
+static _Atomic size_t running, granted;
+
+static struct message *compose(uint64_t *seed) {
+    size_t size = sizeof(struct message) + (pool ? 0 : random_below(seed, 140));
+    struct message *message = pool ? tarn_pool_alloc(pool) : tarn_multipool_alloc(multipool, size);
+    require(message);
+    *message = (struct message){size, message};
+    return message;
+}
+
+static void consume(struct message *message) {
+    if (!message) return;
+    require(message->self == message);
+    message->self = NULL;
+    pool ? tarn_pool_free(pool, message) : tarn_multipool_free(multipool, message, message->size);
+}
+
+/* Most of a burst is freed in order by its own thread, and the rest by whichever finds it. */
+static void *exchange(void *number) {
+    uint64_t seed = (uintptr_t)number;
+    struct message *burst[BURST];
+    for (int step = 0; step < STEPS; step++) {
+        size_t count = 1 + random_below(&seed, BURST), passed = random_below(&seed, count);
+        for (size_t i = 0; i < count; i++) burst[i] = compose(&seed);
+        if (pool) require(tarn_pool_owns(pool, burst[0]));
+        for (size_t i = 0; i < count; i++)
+            consume(i < passed ? atomic_exchange(&slots[random_below(&seed, SLOTS)], burst[i])
+                               : burst[i]);
+    }
+    running--;
+    return NULL;
+}
+
+static void run_threads(void *(*body)(void *), void (*meanwhile)(void)) {
+    pthread_t threads[THREADS];
+    running = THREADS;
+    for (uintptr_t i = 0; i < THREADS; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, body, (void *)(i + 1)), 0);
+    for (int times = 0; meanwhile && running && times < 50; times++) meanwhile();
+    for (size_t i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+}
+
+static void look_and_trim(void) {
+    if (pool) {
+        assert_in_range(tarn_pool_get_stats(pool).live, 0, SLOTS + THREADS * (BURST + 1));
+        tarn_pool_trim(pool);
+    } else {
+        assert_in_range(tarn_multipool_get_stats(multipool).blocks, 0,
+                        SLOTS + THREADS * (BURST + 1));
+        tarn_multipool_trim(multipool);
+    }
+    tarn_trim();
+}
+
+static void exchange_and_end(void (*meanwhile)(void)) {
+    run_threads(exchange, meanwhile);
+    pool ? check_pool(pool) : check_multipool(multipool);
+    for (size_t i = 0; i < SLOTS; i++) consume(atomic_exchange(&slots[i], NULL));
+    assert_int_equal(
+        pool ? tarn_pool_get_stats(pool).live : tarn_multipool_get_stats(multipool).blocks, 0);
+    tarn_pool_destroy(pool);
+    tarn_multipool_destroy(multipool);
+    pool = NULL;
+    multipool = NULL;
+}
+
+static const tarn_pool_options shared = {.shared = true};
+
+TEST(objects_pass_between_threads) {
+    pool = tarn_pool_create(sizeof(struct message), &shared);
+    exchange_and_end(look_and_trim);
+}
+
+TEST(objects_of_a_buffer_pass_between_threads) {
+    static char buffer[TARN_POOL_BUFFER_SIZE(sizeof(struct message), SLOTS + THREADS * BURST)];
+    pool = tarn_pool_create_in(buffer, sizeof buffer, sizeof(struct message), &shared);
+    exchange_and_end(look_and_trim);
+}
+
+TEST(blocks_of_a_multipool_pass_between_threads) {
+    multipool = tarn_multipool_create(&(tarn_multipool_options){.shared = true});
+    exchange_and_end(look_and_trim);
+}
+
+static void use_in_child(void) {
+    uint64_t seed = 1;
+    for (int i = 0; i < 2000; i++) compose(&seed);
+    tarn_pool_trim(pool);
+}
+
+static void fork_and_use(void) { assert_int_equal(run_in_child(use_in_child).status, 0); }
+
+TEST(a_forked_child_can_use_a_busy_pool) {
+    pool = tarn_pool_create(sizeof(struct message), &shared);
+    exchange_and_end(fork_and_use);
+}
+
+static void *take_a_share(void *unused) {
+    for (size_t i = 0; i < 5000 && tarn_pool_alloc(pool); i++) granted++;
+    return unused;
+}
+
+TEST(at_the_limit_no_lane_keeps_objects_from_the_others) {
+    pool = tarn_pool_create(24, &(tarn_pool_options){.shared = true, .limit = MIB});
+    run_threads(take_a_share, NULL);
+    check_pool(pool);
+    tarn_pool_stats stats = tarn_pool_get_stats(pool);
+    assert_int_equal(stats.backing, MIB);
+    assert_int_equal(granted, stats.capacity);
+    tarn_pool_destroy(pool);
+    pool = NULL;
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(objects_pass_between_threads),
+        cmocka_unit_test(objects_of_a_buffer_pass_between_threads),
+        cmocka_unit_test(blocks_of_a_multipool_pass_between_threads),
+        cmocka_unit_test(a_forked_child_can_use_a_busy_pool),
+        cmocka_unit_test(at_the_limit_no_lane_keeps_objects_from_the_others),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
