@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define STACK_BYTES (256 * KIB) /* of the objects in it */
-enum { STACK_MOST = 256, SPARSE_STACK = 8, SHARED_BITE = 1024 };
+enum { FIRST_STACK = 256, DEEP_STACK = 1024, SPARSE_STACK = 8, SHARED_BITE = 1024 };
 
 /* This many adjacent objects are worth a slow call of their own. */
 enum { STRETCH = 32 };
@@ -15,7 +15,7 @@ void front_configure(struct pool_front *front, struct tarn_front *path, size_t s
                      bool shared) {
     front->path = path ? path : &front->own;
     front->path->stride = stride;
-    front->depth = (uint16_t)min_size(STACK_BYTES / stride, STACK_MOST);
+    front->depth = (uint16_t)min_size(STACK_BYTES / stride, FIRST_STACK);
     front->bite = shared ? SHARED_BITE : SPAN_MOST_BLOCKS;
 }
 
@@ -43,6 +43,19 @@ static bool has_stack(struct pool_front *front) {
 
 void front_free_stack(struct pool_front *front) {
     if (front->path->bottom) metadata_free(front->path->bottom - front->depth, stack_bytes(front));
+}
+
+/* A stack that overflows with scattered objects is made deeper, once. Returns whether it was. */
+static bool deepen_stack(struct pool_front *front, const struct store *store) {
+    struct tarn_front *path = front->path;
+    if (path->top != -FIRST_STACK || front->depth != FIRST_STACK) return false;
+    if (store->lodged || store->stride > STACK_BYTES / DEEP_STACK) return false;
+    struct tarn_slot *stack = metadata_allocate(DEEP_STACK * sizeof *stack, self.shard);
+    if (!stack) return false;
+    memcpy(stack + DEEP_STACK - FIRST_STACK, path->bottom - FIRST_STACK, stack_bytes(front));
+    front_free_stack(front);
+    front_lend_stack(front, stack, DEEP_STACK);
+    return true;
 }
 
 /* Returns all but the newest `kept`. */
@@ -122,7 +135,7 @@ void *front_refill(struct pool_front *front, struct store *store) {
     if (path->bottom) path->limit = -(ptrdiff_t)front->depth;
 
     char *first;
-    size_t batch = front->depth / 2u;
+    size_t batch = min_size(front->depth, FIRST_STACK) / 2;
     size_t count = store_take_adjacent(store, min_size(STRETCH, batch), front->bite, &first);
     if (!count) {
         if (!store_at_hand(store)) return NULL;
@@ -138,8 +151,8 @@ void *front_refill(struct pool_front *front, struct store *store) {
 /* Churn keeps the newer half. A second overflow in a row means that the pool is emptying. */
 static void push_newest(struct pool_front *front, struct store *store) {
     struct tarn_front *path = front->path;
+    bool full = !deepen_stack(front, store) && path->top;
     size_t room = stack_room(front, store);
-    bool full = path->top;
     flush_stack(path, store, front->overflowed ? 0 : room / 2);
     front->overflowed = full;
     path->limit = -(ptrdiff_t)room;

@@ -68,7 +68,9 @@ struct span *growth_take_span(struct store *store, size_t blocks) {
     uint64_t *bits = NULL;
     if (blocks > SPAN_INLINE_BLOCKS && !(bits = metadata_allocate(bitmap_bytes(blocks), shard)))
         return NULL;
-    struct span *span = (struct span *)run_cache_take(shard, pages, pages_for(store->alignment), 0);
+    unsigned flags = account_bytes(store->account) < store->account->frugal_below ? PAGE_FRUGAL : 0;
+    struct span *span =
+        (struct span *)run_cache_take(shard, pages, pages_for(store->alignment), flags);
     if (span)
         store_format(store, span, blocks, bits);
     else if (bits)

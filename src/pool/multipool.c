@@ -10,6 +10,10 @@
 #define STEP ((size_t)TARN_MULTIPOOL_STEP)
 #define RECORD_BYTES align_up(sizeof(struct multipool), (size_t)2 * CACHE_LINE)
 
+/* Containers are judged by their bytes per element. From here on, the untouched rest of a huge page
+ * adds less than a twentieth to that. */
+#define FRUGAL_BYTES (24 * FRAME_BYTES)
+
 enum { DEFAULT_MAX_SIZE = 128, MOST_MAX_SIZE = 1024 };
 
 static void *refuse(int error) {
@@ -132,6 +136,7 @@ tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
     }
 
     depot_start(depot, shape, (char *)pool + RECORD_BYTES, options->limit);
+    depot->account.frugal_below = FRUGAL_BYTES;
     for (size_t index = 0; index < shape.stores; index++) {
         bool is_inline = index < COUNT_OF(pool->handle.fronts);
         growth_configure(&depot->stores[index], &depot->account, (index + 1) * STEP, STEP, 0, 0);

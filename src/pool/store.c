@@ -37,6 +37,7 @@ void store_format(struct store *store, struct span *span, size_t blocks, uint64_
     span->reciprocal = (uint32_t)(SPAN_MOST_BYTES - 1) / span->block_size + 1;
     span->capacity = (uint16_t)blocks;
     span->hollow = 0;
+    span->settled = false;
     mark_all_free(span);
 }
 
@@ -227,8 +228,10 @@ void store_begin_tour(struct store *store) {
     for (struct link *link; (link = list_pop(&store->full));) list_push_back(&store->toured, link);
     for (struct link *link; (link = store->bin.open.first) || (link = store->bin.settled.first);) {
         bin_remove(&store->bin, (struct span *)link);
+        ((struct span *)link)->settled = false;
         list_push_back(&store->toured, link);
     }
+    store->bin = (struct bin){0};
     store->cursor = NULL;
 }
 
@@ -237,12 +240,12 @@ void store_end_tour(struct store *store) {
     if (--store->tours) return;
     for (struct span *span; (span = (struct span *)store->toured.last);) {
         list_remove(&store->toured, &span->run.link);
-        if (span->free_count == span->capacity)
+        if (span->free_count == span->capacity) {
             add_spare(store, span);
-        else if (span->free_count)
+        } else {
             bin_add(&store->bin, span);
-        else
-            list_push_front(&store->full, &span->run.link);
+            note_taken(store, span, 0);
+        }
     }
     shed_surplus(store);
 }

@@ -24,6 +24,7 @@
 struct account {
     struct budget budget;
     size_t peak;
+    size_t frugal_below; /* up to this many bytes, it asks for no huge pages */
     struct list retired; /* refunded, and to be released once no lock is held */
 };
 

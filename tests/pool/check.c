@@ -30,6 +30,7 @@ static struct tally check_list(struct store *store, struct list *list, unsigned 
         struct span *span = (struct span *)link;
         assert_ptr_equal(link->previous, previous);
         check_span(store, span);
+        assert_int_equal(span->settled, list == &store->bin.settled);
         assert_true(allowed & (!span->free_count                    ? FULL
                                : span->free_count == span->capacity ? EMPTY
                                                                     : PARTLY));
@@ -53,6 +54,7 @@ static size_t check_store(struct store *store) {
     check_list(store, &store->bin.open, in_bin, &total);
     assert_int_equal(total.free, store->bin.free_blocks);
     check_list(store, &store->full, FULL, &total);
+    assert_int_equal(total.blocks, store->bin.blocks);
     if (store->tours) assert_int_equal(total.blocks, 0);
     check_list(store, &store->toured, store->tours ? FULL | PARTLY | EMPTY : 0, &total);
     assert_int_equal(check_list(store, &store->spare, EMPTY, &total).bytes, store->spare_bytes);

@@ -17,18 +17,20 @@ static bool refuse_mappings(enum os_call call) {
     return false;
 }
 
-static bool succeeded(bool result) {
+static bool granted(const void *result) {
     if (!result) assert_int_equal(errno, ENOMEM);
     return result;
 }
 
 static void use_pool(void) {
     tarn_pool *pool = tarn_pool_create(SIZE, &(tarn_pool_options){.shared = true});
-    if (!succeeded(pool)) return;
-    if (!succeeded(tarn_pool_reserve(pool, COUNT / 2) == 0))
+    if (!granted(pool)) return;
+    if (tarn_pool_reserve(pool, COUNT / 2) != 0) {
+        assert_int_equal(errno, ENOMEM);
         assert_int_equal(tarn_pool_get_stats(pool).backing, 0);
+    }
     size_t count = 0;
-    while (count < COUNT && succeeded(objects[count] = tarn_pool_alloc(pool))) count++;
+    while (count < COUNT && granted(objects[count] = tarn_pool_alloc(pool))) count++;
     assert_int_equal(tarn_pool_get_stats(pool).live, count);
     check_pool(pool);
     tarn_pool_free_bulk(pool, objects, count);
@@ -39,9 +41,9 @@ static void use_pool(void) {
 
 static void use_multipool(void) {
     tarn_multipool *pool = tarn_multipool_create(&(tarn_multipool_options){.max_size = 1024});
-    if (!succeeded(pool)) return;
+    if (!granted(pool)) return;
     size_t count = 0;
-    while (count < COUNT && succeeded(objects[count] = tarn_multipool_alloc(pool, count + 1)))
+    while (count < COUNT && granted(objects[count] = tarn_multipool_alloc(pool, count + 1)))
         count++;
     assert_int_equal(tarn_multipool_get_stats(pool).blocks, count);
     for (size_t i = 0; i < count; i += 2) tarn_multipool_free(pool, objects[i], i + 1);
