@@ -4,8 +4,8 @@
 #ifndef TARN_HEAP_HEAP_H
 #define TARN_HEAP_HEAP_H
 
+#include "heap/marks.h"
 #include "heap/mode.h"
-#include "heap/thread.h"
 
 /* `flags` are call_flags, and `alignment` is a power of two. */
 void *heap_allocate_slowly(size_t size, size_t alignment, unsigned flags);
@@ -13,7 +13,10 @@ void heap_free_slowly(void *block, size_t size, unsigned flags);
 
 /* A block from the cache, or NULL. */
 ALWAYS_INLINE void *heap_try_allocate(size_t size) {
-    return likely(size <= SMALL_MOST) ? cache_pop(self.fast, class_of(size)) : NULL;
+    if (unlikely(size > SMALL_MOST)) return NULL;
+    size_t size_class = class_of(size);
+    void *block = cache_pop(self.fast, size_class);
+    return likely(block) ? block : second_path_allocate(size, size_class);
 }
 
 ALWAYS_INLINE void *heap_allocate(size_t size) {
@@ -31,9 +34,10 @@ ALWAYS_INLINE void *heap_allocate_aligned(size_t size, size_t alignment, unsigne
 ALWAYS_INLINE bool heap_try_free(void *block) {
     struct cache *cache = self.fast;
     size_t size_class = address_tag(block) ^ cache->shard_tag;
-    if (unlikely(size_class >= CLASS_COUNT)) return false;
-    if (unlikely((uintptr_t)block % BLOCK_ALIGNMENT)) return false;
-    return cache_push(cache, size_class, block);
+    if (likely(size_class < CLASS_COUNT) && likely((uintptr_t)block % BLOCK_ALIGNMENT == 0) &&
+        likely(cache_push(cache, size_class, block)))
+        return true;
+    return second_path_free(block, size_class); /* the empty cache has taken nothing out */
 }
 
 ALWAYS_INLINE void heap_free(void *block, size_t size, unsigned flags) {

@@ -14,7 +14,10 @@ THREAD_LOCAL struct thread self = {.fast = NO_CACHE, .cache = NO_CACHE};
 
 static _Atomic unsigned flush_epoch;
 
-void thread_choose_path(void) { self.fast = heap_mode || self.heap ? NO_CACHE : self.cache; }
+void thread_choose_path(void) {
+    self.fast = heap_mode || self.heap ? NO_CACHE : self.cache;
+    self.marks = NULL;
+}
 
 void thread_join(void) {
     engine_ensure_started();

@@ -13,6 +13,8 @@ extern INTERNAL THREAD_LOCAL struct thread {
     struct cache *fast;     /* `cache`, or the empty one when every call must take the slow path */
     struct cache *cache;    /* its own, or the empty one */
     struct tarn_heap *heap; /* where tarn_heap_use has sent its malloc, or NULL */
+    const _Atomic uint8_t *marks; /* these two are heap/marks.h's */
+    ptrdiff_t countdown;
     unsigned shard;
     unsigned slow_calls;
     unsigned flush_epoch;

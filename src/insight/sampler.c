@@ -4,9 +4,11 @@
  * blocks are picked in two steps, whose chances are known and give each sample its weight:
  *
  * 1. A countdown picks candidates. Each block counts for its size and a surcharge, so that about
- *    one in fifty of even the smallest is picked.
+ *    one in 240 of even the smallest is picked.
  * 2. A candidate's innermost frames tell its place in the program. A place that has given few
- *    samples keeps every candidate, and a busy one as few as one in sixteen. */
+ *    samples keeps every candidate, and a busy one as few as one in eight.
+ *
+ * Calls that do not concern the profiler mostly do not get here: see heap/marks.h. */
 #include "heap/general.h"
 #include "heap/heap.h"
 #include "insight/insight.h"
@@ -16,46 +18,45 @@
 #include <string.h>
 
 /* In bytes. Gaps between candidates are uniform around their mean. */
-enum { SURCHARGE = 1280, MEAN_GAP = 64 * KIB, GAP_SPREAD = 48 * KIB, ALWAYS_SAMPLED = 512 * KIB };
-_Static_assert(MEAN_GAP - GAP_SPREAD / 2 > SMALL_MOST + SURCHARGE, "no block spans a whole gap");
+enum { MEAN_GAP = 64 * KIB, GAP_SPREAD = 48 * KIB, ALWAYS_SAMPLED = 512 * KIB };
+_Static_assert(MEAN_GAP - GAP_SPREAD / 2 > SMALL_MOST + COUNTDOWN_SURCHARGE,
+               "no block spans a whole gap");
 
 enum {
     PLACE_FRAMES = 5,
     PLACES = 4096,
-    SAMPLES_TO_HALVE = 32,
-    MOST_HALVINGS = 4,
+    SAMPLES_TO_HALVE = 256,
+    MOST_HALVINGS = 3,
     MOST_FRAMES = 64
 };
 
 /* A process starts with every block as a candidate, so that a small one is seen whole. */
 enum { OPENING_BLOCKS = 512 };
 
-static THREAD_LOCAL struct {
-    ptrdiff_t countdown;
-    uint64_t random; /* 0 until the countdown has started */
-} own;
+static THREAD_LOCAL uint64_t random_state; /* 0 until the thread's countdown has started */
 
-static _Atomic uint8_t place_samples[PLACES];
+static _Atomic uint16_t place_samples[PLACES];
 static _Atomic size_t openings;
 
 static size_t random_below(size_t bound) {
-    own.random = own.random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (size_t)((own.random >> 32) * bound >> 32);
+    random_state = random_state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (size_t)((random_state >> 32) * bound >> 32);
 }
 
 /* Returns the number of blocks that this one stands for as a candidate, or 0 if it is none. */
 static double pick_candidate(size_t size) {
     if (size > SMALL_MOST) return 1;
-    if (!own.random) {
+    if (!random_state) {
         size_t number = atomic_fetch_add_explicit(&openings, 1, memory_order_relaxed);
-        own.countdown = 0;
+        self.countdown = 0;
         if (number < OPENING_BLOCKS) return 1;
-        own.random = stack_hash((void *[]){&own, (void *)number}, 2) | 1;
-        own.countdown = (ptrdiff_t)random_below(MEAN_GAP) - (ptrdiff_t)(size + SURCHARGE);
-        if (own.countdown >= 0) return 0;
+        random_state = stack_hash((void *[]){&self, (void *)number}, 2) | 1;
+        self.countdown =
+            (ptrdiff_t)random_below(MEAN_GAP) - (ptrdiff_t)(size + COUNTDOWN_SURCHARGE);
+        if (self.countdown >= 0) return 0;
     }
-    own.countdown += MEAN_GAP - GAP_SPREAD / 2 + (ptrdiff_t)random_below(GAP_SPREAD);
-    return (double)MEAN_GAP / (double)(size + SURCHARGE);
+    self.countdown += MEAN_GAP - GAP_SPREAD / 2 + (ptrdiff_t)random_below(GAP_SPREAD);
+    return (double)MEAN_GAP / (double)(size + COUNTDOWN_SURCHARGE);
 }
 
 static NOINLINE void *consider(void *block, size_t size) {
@@ -64,55 +65,43 @@ static NOINLINE void *consider(void *block, size_t size) {
 
     void *frames[MOST_FRAMES];
     size_t depth = os_stack_capture(frames, PLACE_FRAMES);
-    _Atomic uint8_t *given = &place_samples[stack_hash(frames, depth) % PLACES];
+    _Atomic uint16_t *given = &place_samples[stack_hash(frames, depth) % PLACES];
     unsigned count = load_relaxed(given), halvings = count / SAMPLES_TO_HALVE;
     size_t chance = clamp_size(size, ALWAYS_SAMPLED >> halvings, ALWAYS_SAMPLED);
-    if (own.random) {
+    if (random_state) {
         if (random_below(ALWAYS_SAMPLED) >= chance) return block;
         weight *= (double)ALWAYS_SAMPLED / (double)chance;
     }
-    if (halvings < MOST_HALVINGS) store_relaxed(given, (uint8_t)(count + 1));
+    if (halvings < MOST_HALVINGS) store_relaxed(given, (uint16_t)(count + 1));
     if (depth == PLACE_FRAMES) depth = os_stack_capture(frames, MOST_FRAMES);
     sample_add(block, weight, frames, depth);
     return block;
 }
 
 ALWAYS_INLINE bool is_due(size_t size) {
-    return size > SMALL_MOST || (own.countdown -= (ptrdiff_t)(size + SURCHARGE)) < 0;
+    return size > SMALL_MOST || (self.countdown -= (ptrdiff_t)(size + COUNTDOWN_SURCHARGE)) < 0;
 }
 
-static NOINLINE void *allocate_slowly(size_t size, size_t alignment, unsigned flags) {
+static void open_second_path(void) { self.marks = self.heap ? NULL : samples.marks; }
+
+static void *allocate(size_t size, size_t alignment, unsigned flags) {
+    open_second_path();
     void *block = general_allocate_in(self.heap, size, alignment, flags & CALL_ZEROED);
     return is_due(size) ? consider(block, size) : block;
 }
 
-static void *allocate(size_t size, size_t alignment, unsigned flags) {
-    if (unlikely(size > SMALL_MOST || alignment > BLOCK_ALIGNMENT || flags & CALL_ZEROED ||
-                 self.heap))
-        return allocate_slowly(size, alignment, flags);
-    void *block = cache_pop(self.cache, class_of(size));
-    if (unlikely(!block)) return allocate_slowly(size, alignment, flags);
-    return unlikely(is_due(size)) ? consider(block, size) : block;
-}
-
-static NOINLINE void release_sampled(void *block) {
-    struct sample *sample = sample_detach(block);
-    if (sample) sample_drop(sample);
-    general_free(block);
-}
-
 static void release(void *block, size_t size, unsigned flags) {
     (void)size, (void)flags;
-    if (unlikely(is_sampled(block)))
-        release_sampled(block);
-    else
-        general_free(block);
+    open_second_path();
+    struct sample *sample = is_marked(block) ? sample_detach(block) : NULL;
+    if (sample) sample_drop(sample);
+    general_free(block);
 }
 
 /* A block that moves, or whose run changes length, counts as a new one. */
 static void *resize(void *block, size_t size) {
     size_t room = size > SMALL_MOST ? general_usable_size(block) : 0;
-    struct sample *sample = unlikely(is_sampled(block)) ? sample_detach(block) : NULL;
+    struct sample *sample = unlikely(is_marked(block)) ? sample_detach(block) : NULL;
     void *resized = general_resize(block, size);
     bool same = !resized || (resized == block && (!room || room == general_usable_size(block)));
     if (unlikely(sample)) (same ? sample_attach : sample_drop)(sample);

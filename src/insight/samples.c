@@ -16,7 +16,7 @@ static struct list *heap_list(const struct tarn_heap *heap) {
 }
 
 bool samples_start(void) {
-    samples.marks = metadata_allocate(ROOT_LEAVES * sizeof *samples.marks, LANE);
+    samples.marks = metadata_allocate(MARK_BYTES, LANE);
     return samples.marks;
 }
 
@@ -39,16 +39,12 @@ static bool table_make_room(struct table *table) {
     return true;
 }
 
-static bool marks_cover(uintptr_t address) {
-    if (load_relaxed(marks_leaf(address))) return true;
-    _Atomic uint32_t *leaf = metadata_allocate(LEAF_MARK_WORDS * sizeof *leaf, LANE);
-    store_relaxed(marks_leaf(address), leaf);
-    return leaf;
-}
+static uintptr_t key_of(const void *block) { return (uint32_t)(uintptr_t)block; }
 
-static void marks_flip(uintptr_t address) {
-    _Atomic uint32_t *word = &load_relaxed(marks_leaf(address))[marks_word(address)];
-    store_relaxed(word, load_relaxed(word) ^ (uint32_t)1 << marks_bit(address));
+static void mark(const void *block, bool marked) {
+    _Atomic uint8_t *byte = &samples.marks[mark_byte(block)];
+    unsigned others = load_relaxed(byte) & ~mark_bit(block);
+    store_relaxed(byte, (uint8_t)(marked ? others | mark_bit(block) : others));
 }
 
 static size_t site_size(size_t depth) { return sizeof(struct site) + depth * sizeof(void *); }
@@ -72,13 +68,13 @@ static struct site *site_for(uintptr_t hash, void *const *frames, size_t depth) 
 
 static void attach(struct sample *sample) {
     table_insert(&samples.blocks, &sample->node);
-    marks_flip(sample->node.key);
+    mark(sample->block, true);
     if (sample->heap) list_push_back(heap_list(sample->heap), &sample->heap_link);
 }
 
 static void detach(struct sample *sample) {
     table_remove(&samples.blocks, &sample->node);
-    marks_flip(sample->node.key);
+    mark(sample->block, table_find(&samples.blocks, sample->node.key));
     if (sample->heap) list_remove(heap_list(sample->heap), &sample->heap_link);
 }
 
@@ -95,10 +91,10 @@ void sample_add(void *block, double weight, void *const *frames, size_t depth) {
     if (!sample) return;
     uintptr_t hash = stack_hash(frames, depth);
     lock_acquire(&samples.lock);
-    bool has_room = marks_cover((uintptr_t)block) && table_make_room(&samples.blocks);
-    struct site *site = has_room ? site_for(hash, frames, depth) : NULL;
+    struct site *site = table_make_room(&samples.blocks) ? site_for(hash, frames, depth) : NULL;
     if (site) {
-        *sample = (struct sample){.node.key = (uintptr_t)block,
+        *sample = (struct sample){.node.key = key_of(block),
+                                  .block = block,
                                   .site = site,
                                   .weight = weight,
                                   .heap = private_heap_of(block)};
@@ -111,7 +107,8 @@ void sample_add(void *block, double weight, void *const *frames, size_t depth) {
 
 struct sample *sample_detach(const void *block) {
     lock_acquire(&samples.lock);
-    struct sample *sample = (struct sample *)table_find(&samples.blocks, (uintptr_t)block);
+    struct sample *sample = (struct sample *)table_find(&samples.blocks, key_of(block));
+    while (sample && sample->block != block) sample = (struct sample *)sample->node.next;
     if (sample) detach(sample);
     lock_release(&samples.lock);
     return sample;

@@ -1,11 +1,10 @@
-/* The live blocks that the profiler has picked, and the call stacks that they came from.
- *
- * Every free must ask whether its block is one of them, so there is a mark for each address that a
- * block can have. Like the page map, the marks have two levels and are read without a lock. */
+/* The live blocks that the profiler has picked, and the call stacks that they came from. Each has a
+ * mark (heap/marks.h), by which free knows it. */
 #ifndef TARN_INSIGHT_SAMPLES_H
 #define TARN_INSIGHT_SAMPLES_H
 
 #include "base/table.h"
+#include "heap/marks.h"
 #include "os/lock.h"
 #include "span/class.h"
 
@@ -21,17 +20,16 @@ struct site {
 };
 
 struct sample {
-    struct table_node node; /* by the block's address */
+    struct table_node node; /* by the low 32 bits of the address, which choose the mark */
+    void *block;
     struct site *site;
     double weight; /* how many blocks it stands for */
     struct tarn_heap *heap;
     struct link heap_link; /* if it has a private heap */
 };
 
-#define LEAF_MARK_WORDS (LEAF_PAGES * PAGE_BYTES / BLOCK_ALIGNMENT / 32)
-
 extern INTERNAL struct samples {
-    _Atomic(_Atomic uint32_t *) *marks; /* ROOT_LEAVES leaves, most of them null */
+    _Atomic uint8_t *marks; /* MARK_BYTES of them, mostly untouched */
     _Alignas(CACHE_LINE) struct lock lock;
     struct table blocks, sites;
 } samples;
@@ -39,20 +37,13 @@ extern INTERNAL struct samples {
 /* Fails if there is no memory. */
 bool samples_start(void);
 
-ALWAYS_INLINE _Atomic(_Atomic uint32_t *) *marks_leaf(uintptr_t address) {
-    return &samples.marks[(address >> LEAF_SHIFT) % ROOT_LEAVES];
+ALWAYS_INLINE unsigned mark_bit(const void *block) {
+    return 1U << (uintptr_t)block / BLOCK_ALIGNMENT % 8;
 }
 
-ALWAYS_INLINE size_t marks_word(uintptr_t address) {
-    return address / BLOCK_ALIGNMENT / 32 % LEAF_MARK_WORDS;
-}
-
-ALWAYS_INLINE unsigned marks_bit(uintptr_t address) { return address / BLOCK_ALIGNMENT % 32; }
-
-ALWAYS_INLINE bool is_sampled(const void *block) {
-    uintptr_t address = (uintptr_t)block;
-    _Atomic uint32_t *leaf = load_relaxed(marks_leaf(address));
-    return leaf && load_relaxed(&leaf[marks_word(address)]) >> marks_bit(address) & 1;
+/* Wrong only for a block that lies a multiple of 4 GiB from a sampled one. Needs no lock. */
+ALWAYS_INLINE bool is_marked(const void *block) {
+    return load_relaxed(&samples.marks[mark_byte(block)]) & mark_bit(block);
 }
 
 uintptr_t stack_hash(void *const *frames, size_t depth);

@@ -34,7 +34,7 @@ static void table_each(const struct table *table, void (*visit)(void *node, void
             visit(node, context);
 }
 
-static size_t sample_page(const struct sample *sample) { return sample->node.key >> PAGE_SHIFT; }
+static size_t sample_page(const struct sample *sample) { return page_of(sample->block); }
 
 static struct share share_of(const struct sample *sample, struct window *window) {
     const struct run *run = page_run(sample_page(sample));

@@ -21,8 +21,9 @@
 enum { THREADS = 4, SLOTS = 1024 };
 
 static double weight_of(const void *block) {
-    struct sample *sample = (struct sample *)table_find(&samples.blocks, (uintptr_t)block);
-    assert_int_equal(sample != NULL, is_sampled(block));
+    struct sample *sample =
+        (struct sample *)table_find(&samples.blocks, (uint32_t)(uintptr_t)block);
+    assert_int_equal(sample != NULL, is_marked(block));
     return sample ? sample->weight : 0;
 }
 
@@ -48,14 +49,14 @@ TEST(weights_add_up_to_the_number_of_blocks) {
     const struct {
         void *(*allocate)(size_t);
         size_t size, count;
-    } ways[] = {{tarn_malloc, 16, 1600000},     {by_alignment, 4 * KIB, 400000},
-                {by_realloc, 8 * KIB, 240000},  {by_calloc, 2 * KIB, 640000},
-                {tarn_malloc, 32 * KIB, 64000}, {tarn_malloc, 100 * KIB, 12000}};
+    } ways[] = {{tarn_malloc, 16, 4000000},     {by_alignment, 4 * KIB, 250000},
+                {by_realloc, 8 * KIB, 130000},  {by_calloc, 2 * KIB, 480000},
+                {tarn_malloc, 32 * KIB, 32000}, {tarn_malloc, 100 * KIB, 12000}};
     for (size_t way = 0; way < COUNT_OF(ways); way++) {
         double total = 0;
         for (size_t i = 0; i < ways[way].count; i++) {
             void *block = ways[way].allocate(ways[way].size);
-            if (is_sampled(block)) total += weight_of(block);
+            if (is_marked(block)) total += weight_of(block);
             tarn_free(block);
         }
         assert_in_range((size_t)total, ways[way].count / 100 * 85, ways[way].count / 100 * 115);
@@ -82,11 +83,11 @@ TEST(samples_go_with_their_private_heap) {
     for (size_t i = 0; i < 20000; i++) tarn_malloc(1024);
     tarn_heap_use(NULL);
     assert_int_equal(tarn_heap_get_stats(heaps[0]).used, 20000 * KIB);
-    if (is_sampled(kept))
+    if (is_marked(kept))
         assert_true(samples.blocks.count > 1); /* a sanitizer serves heaps itself */
     assert_int_equal(tarn_profile_write(NULL), 0);
     tarn_heap_destroy(heaps[0]);
-    assert_int_equal(samples.blocks.count, is_sampled(kept));
+    assert_int_equal(samples.blocks.count, is_marked(kept));
     tarn_heap_release(heaps[1]);
     tarn_free(kept);
     assert_no_samples();
