@@ -5,7 +5,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/prelink.cmake)
 set(compile_options ${TARN_WARNINGS} $<$<CONFIG:>:-O2> -fno-lto -fasynchronous-unwind-tables
   -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free)
 
-if(MINGW)
+if(MINGW AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   set(system windows)
   set(TARN_SYSTEM_LIBRARIES -lsynchronization -lntdll)
   # gcc checks formats against Microsoft's printf, though it links its own. The other code models
@@ -22,7 +22,7 @@ elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   check_linker_flag(C LINKER:-Bno-symbolic TARN_HAVE_NO_SYMBOLIC)
   list(APPEND link_options $<$<BOOL:${TARN_HAVE_NO_SYMBOLIC}>:LINKER:-Bno-symbolic>)
 else()
-  message(FATAL_ERROR "Tarn builds for Linux, and for Windows with mingw-w64. "
+  message(FATAL_ERROR "Tarn builds for Linux, and for 64-bit Windows with mingw-w64. "
     "Its fixed heap, src/fixed/fixed.c, compiles alone for any system.")
 endif()
 set(TARN_SYSTEM_LIBRARIES ${TARN_SYSTEM_LIBRARIES} PARENT_SCOPE)
@@ -81,7 +81,9 @@ if(TARN_SANITIZE)
   return()
 endif()
 
-tarn_objects(tarn_c_overrides override/malloc.c)
+file(GLOB overrides CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} override/*.c)
+list(REMOVE_ITEM overrides override/operators.c)
+tarn_objects(tarn_c_overrides ${overrides})
 tarn_objects(tarn_cxx_overrides override/operators.c)
 tarn_library(tarn_malloc tarn-malloc malloc OBJECTS tarn_engine tarn_c_overrides)
 target_sources(tarn_malloc_shared PRIVATE $<TARGET_OBJECTS:tarn_cxx_overrides>)

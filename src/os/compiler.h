@@ -16,6 +16,11 @@
 #define COLD __attribute__((cold, noinline))
 #define EXPORT __attribute__((visibility("default")))
 
+#ifdef _WIN32
+#define INTERNAL
+#define THREAD_LOCAL _Thread_local
+void *__emutls_get_address(void *) __asm__("os_thread_variable"); /* see windows/thread_local.c */
+#else
 /* Marks a variable of another file as this library's own, so that it is reached without the GOT. */
 #define INTERNAL __attribute__((visibility("hidden")))
 
@@ -25,6 +30,7 @@
 
 /* Any other TLS model may allocate on first use. */
 #define THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
+#endif
 
 #define load_relaxed(object) atomic_load_explicit(object, memory_order_relaxed)
 #define store_relaxed(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
