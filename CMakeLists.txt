@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.18)
 project(tarn VERSION 0.1.0 DESCRIPTION "A memory library for C and C++" LANGUAGES C)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" TARN_TOP_LEVEL)
-option(TARN_TESTS "Build the tests and the examples" OFF)
+set(TARN_TESTS OFF CACHE STRING "Build the tests and the examples: ON, OFF or portable")
+option(TARN_TEST_CXX "Include C++ among the portable tests and the examples" ON)
 option(TARN_BENCHMARKS "Build the benchmarks" OFF)
 include(CMakeDependentOption)
 cmake_dependent_option(TARN_CLI "Build the tarn command" ${TARN_TOP_LEVEL}
@@ -42,7 +43,7 @@ if(TARN_INSTALL)
   endif()
 endif()
 
-if(TARN_TESTS OR TARN_BENCHMARKS)
+if((TARN_TESTS AND TARN_TEST_CXX) OR TARN_BENCHMARKS)
   enable_language(CXX)
 endif()
 if(TARN_TESTS)

@@ -2,6 +2,9 @@
 if(TARGET tarn_shared)
   find_package(Threads REQUIRED)
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c *.cpp)
+  if(NOT TARN_TEST_CXX)
+    list(FILTER sources EXCLUDE REGEX "cpp$")
+  endif()
   foreach(source ${sources})
     string(MAKE_C_IDENTIFIER example_${source} name) # NAME.c and NAME.cpp may both exist
     add_executable(${name} ${source})

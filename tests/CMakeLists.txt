@@ -1,6 +1,12 @@
 find_package(Threads REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
+set(cmocka cmocka)
+if(TARN_TESTS STREQUAL "portable")
+  set(cmocka "")
+  include_directories(platforms/stand-in)
+endif()
+
 # tarn_test(NAME SOURCES file... [LIBRARIES library...] [LABELS label...])
 # A cmocka program that is one CTest test. The label `threads` selects it for the ThreadSanitizer
 # build, and `memory` for the build with AddressSanitizer and UndefinedBehaviorSanitizer.
@@ -16,13 +22,16 @@ function(tarn_test name)
   target_compile_options(test_${name} PRIVATE -Wall -fno-builtin)
   target_include_directories(test_${name} PRIVATE
     ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(test_${name} PRIVATE ${TEST_LIBRARIES} cmocka Threads::Threads)
+  target_link_libraries(test_${name} PRIVATE ${TEST_LIBRARIES} ${cmocka} Threads::Threads)
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES LABELS "${TEST_LABELS}" TIMEOUT 300)
 endfunction()
 
 # Each folder with a CMakeLists.txt tests one part of Tarn.
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
+if(TARN_TESTS STREQUAL "portable")
+  list(FILTER parts INCLUDE REGEX "/platforms/CMakeLists.txt$")
+endif()
 foreach(part ${parts})
   get_filename_component(folder ${part} DIRECTORY)
   add_subdirectory(${folder})
