@@ -2,7 +2,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/prelink.cmake)
 
 # The compiler must not turn malloc and memset into a call to calloc, nor look into the calls that
 # forward.c leaves to the linker. Exceptions from new-handlers pass through these frames.
-set(compile_options ${TARN_WARNINGS} $<$<CONFIG:>:-O2> -fno-lto -fasynchronous-unwind-tables
+set(compile_options ${TARN_WARNINGS} $<$<CONFIG:>:-O2> -Wno-psabi -fno-lto -fasynchronous-unwind-tables
   -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free)
 
 if(MINGW AND CMAKE_SIZEOF_VOID_P EQUAL 8)

@@ -59,7 +59,7 @@ TEST(a_mapping_is_unmapped_in_parts) {
 
 TEST(neighbours_in_open_space_merge) {
     char *open = os_open_space();
-    assert_true(!open == (sizeof(void *) < 8));
+    assert_int_equal(open != NULL, sizeof(void *) == 8);
     if (!open) return;
     char *start = (char *)align_up((uintptr_t)open + 512 * MIB, 2 * MIB);
     assert_true(os_map_at(start, 2 * MIB));
@@ -71,6 +71,27 @@ TEST(neighbours_in_open_space_merge) {
     assert_filled(start, MIB, 1);
     assert_filled(start + MIB, 2 * MIB, 0);
     assert_true(os_unmap(start, 4 * MIB));
+}
+
+TEST(a_move_leaves_its_source_usable) {
+    char *from = os_map(4 * MIB, 2 * MIB), *to = os_map(4 * MIB, 2 * MIB);
+    memset(from, 1, 4 * MIB);
+    bool moved = os_move(from, to, 4 * MIB);
+    assert_filled(to, 4 * MIB, moved);
+    assert_filled(from, 4 * MIB, !moved);
+    memset(from, 2, 4 * MIB);
+    assert_true(os_purge(from, 4 * MIB));
+    assert_filled(from, 4 * MIB, 0);
+    assert_true(os_unmap(from, 4 * MIB) && os_unmap(to, 4 * MIB));
+}
+
+TEST(residence_takes_a_byte_for_each_page) {
+    unsigned char pages[] = {9, 9, 9, 9};
+    char *start = os_map(3 * os_page_size, 0);
+    memset(start + os_page_size, 1, os_page_size);
+    assert_true(os_resident(start, 3 * os_page_size, pages));
+    assert_true(!(pages[0] & 1) && pages[1] & 1 && !(pages[2] & 1));
+    assert_int_equal(pages[3], 9);
 }
 
 static void *inner_frames[64];
@@ -130,6 +151,8 @@ int main(void) {
         cmocka_unit_test(purging_zeroes_only_its_range),
         cmocka_unit_test(a_mapping_is_unmapped_in_parts),
         cmocka_unit_test(neighbours_in_open_space_merge),
+        cmocka_unit_test(a_move_leaves_its_source_usable),
+        cmocka_unit_test(residence_takes_a_byte_for_each_page),
         cmocka_unit_test(a_stack_names_its_callers),
         cmocka_unit_test(ended_threads_leave_nothing),
     };

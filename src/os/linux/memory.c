@@ -11,6 +11,12 @@
 #else
 #define SYS_MAP SYS_mmap
 #endif
+#ifndef MAP_FIXED_NOREPLACE
+#define MAP_FIXED_NOREPLACE 0x100000
+#endif
+#ifndef MADV_COLD
+#define MADV_COLD 20
+#endif
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
 #endif
@@ -26,10 +32,11 @@ static bool advise(void *start, size_t size, int advice) {
 
 static bool unmap(void *start, size_t size) { return system_call(SYS_munmap, start, size) == 0; }
 
-/* Without MAP_NORESERVE, so that the kernel refuses a size that it could never back. */
-static char *map(void *hint, size_t size) {
-    long result = system_call(SYS_MAP, hint, size, PROT_READ | PROT_WRITE,
-                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+/* Without MAP_NORESERVE, so that the kernel refuses a size that it could never back. Old kernels
+ * take `start` as a mere hint. */
+static char *map(void *start, size_t size) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (start ? MAP_FIXED_NOREPLACE : 0);
+    long result = system_call(SYS_MAP, start, size, PROT_READ | PROT_WRITE, flags, -1, 0);
     return system_call_failed(result) ? NULL : (char *)result;
 }
 
@@ -69,21 +76,43 @@ void *os_open_space(void) {
 
 bool os_unmap(void *start, size_t size) { return !made_to_fail(OS_UNMAP) && unmap(start, size); }
 
-/* Some emulators accept the advice and ignore it, so the first purge is watched. */
+/* Some emulators accept the advice and ignore it. */
+static bool purge_and_check(void *start, size_t size) {
+    volatile char *witness = start;
+    char before = *witness;
+    *witness = 1;
+    if (advise(start, size, MADV_DONTNEED) && !*witness)
+        return advise(start, os_page_size, MADV_DONTNEED);
+    *witness = before;
+    return false;
+}
+
 bool os_purge(void *start, size_t size) {
     static _Atomic bool trusted;
     if (made_to_fail(OS_PURGE)) return false;
     if (load_relaxed(&trusted)) return advise(start, size, MADV_DONTNEED);
-
-    volatile char *witness = start;
-    char before = *witness;
-    *witness = 1;
-    if (!advise(start, size, MADV_DONTNEED) || *witness) {
-        *witness = before;
-        return false;
-    }
+    if (!purge_and_check(start, size)) return false;
     store_relaxed(&trusted, true);
-    return advise(start, os_page_size, MADV_DONTNEED);
+    return true;
+}
+
+static bool move(void *from, void *to, size_t size) {
+    int flags = MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP;
+    return system_call(SYS_mremap, from, size, size, flags, to) == (long)to;
+}
+
+/* Old kernels cannot keep the source mapped. QEMU forgets that it is, and no longer purges it. */
+static bool moving_works(void) {
+    enum { UNKNOWN, YES, NO };
+    static _Atomic int answer;
+    char *probe = load_relaxed(&answer) == UNKNOWN ? map(NULL, 2 * os_page_size) : NULL;
+    if (probe) {
+        bool works =
+            move(probe, probe + os_page_size, os_page_size) && purge_and_check(probe, os_page_size);
+        unmap(probe, 2 * os_page_size);
+        store_relaxed(&answer, works ? YES : NO);
+    }
+    return load_relaxed(&answer) == YES;
 }
 
 /* Some kernels unmap the target before they find that they cannot move the source, and another
@@ -94,13 +123,15 @@ bool os_move(void *from, void *to, size_t size) {
     size_t body = size - os_page_size;
     if (system_call(SYS_mremap, from, body, size, 0) != -ENOMEM) return false;
 
+    /* A move would unlock a locked source, and this harmless advice is refused for one. */
+    if (!advise(from, os_page_size, MADV_COLD) || !moving_works()) return false;
+
     /* The kernel also charges for both ranges and a third while it moves. */
     char *room = map(NULL, body);
     if (!room) return false;
     unmap(room, body);
 
-    int flags = MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP;
-    if (system_call(SYS_mremap, from, body, body, flags, to) != (long)to) {
+    if (!move(from, to, body)) {
         os_map_at(to, body);
         return false;
     }
@@ -123,8 +154,12 @@ bool os_protect(void *start, size_t size, bool accessible) {
     return !made_to_fail(OS_PROTECT) && system_call(SYS_mprotect, start, size, access) == 0;
 }
 
+/* An emulator of large pages answers in its host's, and would overrun `pages`. */
 bool os_resident(void *start, size_t size, unsigned char *pages) {
-    return system_call(SYS_mincore, start, size, pages) == 0;
+    if (os_page_size == 4 * KIB) return system_call(SYS_mincore, start, size, pages) == 0;
+    for (size_t offset = 0; offset < size; offset += os_page_size)
+        if (system_call(SYS_mincore, (char *)start + offset, 1, pages++) != 0) return false;
+    return true;
 }
 
 size_t os_page_faults(void) {

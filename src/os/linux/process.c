@@ -6,7 +6,6 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/auxv.h>
 #include <time.h>
 
@@ -36,13 +35,15 @@ static void streams_unlock(void) {}
 static void streams_reset(void) {}
 #endif
 
-/* Not getenv, which shells replace with one that works only once they have started. */
+/* Not getenv, which shells replace with one that works only once they have started; nor strncmp,
+ * which tracers wrap with code that allocates. */
 const char *os_environment(const char *name) {
-    size_t length = strlen(name);
     if (getauxval(AT_SECURE)) return NULL;
-    for (char **variable = variables(); variable && *variable; variable++)
-        if (strncmp(*variable, name, length) == 0 && (*variable)[length] == '=')
-            return *variable + length + 1;
+    for (char **variable = variables(); variable && *variable; variable++) {
+        size_t same = 0;
+        while (name[same] && name[same] == (*variable)[same]) same++;
+        if (!name[same] && (*variable)[same] == '=') return *variable + same + 1;
+    }
     return NULL;
 }
 

@@ -16,8 +16,9 @@ struct variable {
     const void *initial; /* NULL for zeroes */
 };
 
-/* The byte before a variable says whether this thread has initialised it. */
-__attribute__((section(".tls$tarn"), aligned(16))) static char storage[1024] = {0};
+/* The byte before a variable says whether this thread has initialised it. The section's name
+ * must sort between the C runtime's $AAA and $ZZZ. */
+__attribute__((section(".tls$TARN"), aligned(16))) static char storage[1024] = {0};
 
 extern char _tls_start;
 extern unsigned long _tls_index;
