@@ -16,6 +16,10 @@
 #define COLD __attribute__((cold, noinline))
 #define EXPORT __attribute__((visibility("default")))
 
+/* For a function that may read words while another thread writes them, and bears any mixture of old
+ * and new values. It spares a fast path the atomic stores, which gcc addresses less well. */
+#define UNSYNCHRONISED __attribute__((no_sanitize("thread")))
+
 #ifdef _WIN32
 #define INTERNAL
 #define THREAD_LOCAL _Thread_local
@@ -23,10 +27,6 @@ void *__emutls_get_address(void *) __asm__("os_thread_variable"); /* see windows
 #else
 /* Marks a variable of another file as this library's own, so that it is reached without the GOT. */
 #define INTERNAL __attribute__((visibility("hidden")))
-
-/* For a function that may read words while another thread writes them, and bears any mixture of old
- * and new values. It spares a fast path the atomic stores, which gcc addresses less well. */
-#define UNSYNCHRONISED __attribute__((no_sanitize("thread")))
 
 /* Any other TLS model may allocate on first use. */
 #define THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local

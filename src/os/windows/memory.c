@@ -144,3 +144,9 @@ bool os_resident(void *start, size_t size, unsigned char *pages) {
     }
     return true;
 }
+
+size_t os_page_faults(void) {
+    PROCESS_MEMORY_COUNTERS counters = {0};
+    GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters);
+    return counters.PageFaultCount;
+}
