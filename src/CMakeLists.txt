@@ -14,7 +14,8 @@ if(MINGW AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   set(link_options -static-libgcc LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports-windows.map)
 elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   set(system linux)
-  set(TARN_SYSTEM_LIBRARIES -pthread -ldl)
+  # Without the index, which gcc leaves out of a static program, call stacks cannot be walked.
+  set(TARN_SYSTEM_LIBRARIES -pthread -ldl -Wl,--eh-frame-hdr)
   list(APPEND compile_options -pthread -fno-plt)
   set(link_options LINKER:-z,nodelete,-z,now,--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
   # Some distributions link everything with -Bsymbolic-functions, which would split the heap in two.

@@ -1,3 +1,33 @@
-# Tests that suit every platform. `run` builds them alone, with TARN_TESTS=portable.
+# Tests that suit every platform. `run` builds only this folder and the examples.
+if(TARN_SANITIZE)
+  return()
+endif()
+
 tarn_test(platform_system SOURCES system.c LIBRARIES tarn_engine)
 tarn_test(platform_general SOURCES general.c LIBRARIES tarn_shared)
+tarn_test(platform_faces SOURCES faces.c LIBRARIES tarn_shared)
+foreach(mode debug profile)
+  add_test(NAME platform_faces_${mode} COMMAND test_platform_faces)
+endforeach()
+set_tests_properties(platform_faces_debug PROPERTIES ENVIRONMENT TARN_OPTIONS=debug=1,leak_status=1)
+set_tests_properties(platform_faces_profile PROPERTIES ENVIRONMENT TARN_OPTIONS=profile=exit.json)
+
+foreach(linking shared static)
+  add_executable(misuse_${linking} misuse.c)
+  target_link_libraries(misuse_${linking} PRIVATE tarn_${linking})
+endforeach()
+target_link_options(misuse_static PRIVATE -static)
+
+# misuse_test(KIND OPTIONS PATTERN)
+function(misuse_test kind options pattern)
+  foreach(linking shared static)
+    add_test(NAME platform_${kind}_${linking} COMMAND misuse_${linking} ${kind})
+    set_tests_properties(platform_${kind}_${linking} PROPERTIES TIMEOUT 60
+      ENVIRONMENT TARN_OPTIONS=${options} PASS_REGULAR_EXPRESSION "${pattern}")
+  endforeach()
+endfunction()
+
+misuse_test(double_free "" "^tarn: double free")
+misuse_test(overflow debug=1 "^tarn: overflow.*misuse")
+misuse_test(late_read debug=1,guard_pages=1 "^tarn: use after free.*misuse")
+misuse_test(leak debug=1 "^tarn: [^\n]* 48 bytes in 1 .*misuse")

@@ -1,0 +1,52 @@
+/* The debug mode's dealings with the process: standard error, faults and the exit. */
+#include "os/debug.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <windows.h>
+
+bool os_error_stream_is_open(void) {
+    return GetFileType(GetStdHandle(STD_ERROR_HANDLE)) != FILE_TYPE_UNKNOWN;
+}
+
+void os_break(void) { DebugBreak(); }
+
+static void (*explain_fault)(void *address, const void *context);
+
+static LONG NTAPI on_exception(EXCEPTION_POINTERS *exception) {
+    const EXCEPTION_RECORD *record = exception->ExceptionRecord;
+    if (record->ExceptionCode == EXCEPTION_ACCESS_VIOLATION)
+        explain_fault((void *)record->ExceptionInformation[1], exception->ContextRecord);
+    return EXCEPTION_CONTINUE_SEARCH;
+}
+
+void os_on_fault(void (*explain)(void *address, const void *context)) {
+    explain_fault = explain;
+    AddVectoredExceptionHandler(true, on_exception);
+}
+
+/* mingw runs functions marked as destructors before those of C++ objects, which are exit handlers.
+ * So the hook waits for the oldest of those. */
+static void (*last_hook)(void);
+static bool handlers_have_run;
+
+static void after_handlers(void) {
+    handlers_have_run = true;
+    if (last_hook) last_hook();
+}
+
+__attribute__((constructor(101))) static void watch_exit(void) {
+    handlers_have_run = atexit(after_handlers) != 0;
+}
+
+void os_after_destructors(void (*hook)(void)) {
+    last_hook = hook;
+    if (handlers_have_run) hook();
+}
+
+/* In a DLL the process is already inside ExitProcess, which may not be entered again. */
+void os_exit_instead(int status) {
+    fflush(NULL);
+    TerminateProcess(GetCurrentProcess(), (UINT)status);
+    abort();
+}
