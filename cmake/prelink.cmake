@@ -13,6 +13,8 @@ function(tarn_prelink output weak)
   endif()
 
   if(MINGW)
+    # The linker would sort a merged unwind table by addresses that it does not know yet.
+    list(APPEND machine -Wl,--unique=.pdata)
     set(edits --keep-global-symbol=tarn_*)
   else()
     # The linker would drop a group, such as a thunk of 32-bit x86, in favour of the program's copy.

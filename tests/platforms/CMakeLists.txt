@@ -18,16 +18,18 @@ foreach(linking shared static)
 endforeach()
 target_link_options(misuse_static PRIVATE -static)
 
-# misuse_test(KIND OPTIONS PATTERN)
+# misuse_test(KIND OPTIONS PATTERN): the program fails, and says this. The shell hides the crash from
+# CTest, which would not read its output.
 function(misuse_test kind options pattern)
   foreach(linking shared static)
-    add_test(NAME platform_${kind}_${linking} COMMAND misuse_${linking} ${kind})
+    add_test(NAME platform_${kind}_${linking} COMMAND sh -c [[ulimit -c 0 && "$@" || echo failed]] sh
+      ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:misuse_${linking}> ${kind})
     set_tests_properties(platform_${kind}_${linking} PROPERTIES TIMEOUT 60
-      ENVIRONMENT TARN_OPTIONS=${options} PASS_REGULAR_EXPRESSION "${pattern}")
+      ENVIRONMENT TARN_OPTIONS=${options} PASS_REGULAR_EXPRESSION "${pattern}.*failed")
   endforeach()
 endfunction()
 
 misuse_test(double_free "" "^tarn: double free")
-misuse_test(overflow debug=1 "^tarn: overflow.*misuse")
+misuse_test(overflow debug=1 "^tarn: buffer overflow.*misuse")
 misuse_test(late_read debug=1,guard_pages=1 "^tarn: use after free.*misuse")
-misuse_test(leak debug=1 "^tarn: [^\n]* 48 bytes in 1 .*misuse")
+misuse_test(leak debug=1,leak_status=3 "^tarn: [^\n]* 48 bytes in 1 .*misuse")

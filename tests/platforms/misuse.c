@@ -1,5 +1,4 @@
 /* misuse KIND: commits it. The test reads what Tarn says. */
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tarn/tarn.h>
@@ -16,7 +15,6 @@ __attribute__((constructor)) static void allocate_early(void) {
 
 int main(int argc, char **argv) {
     if (argc != 2) return 2;
-    signal(SIGABRT, _Exit); /* CTest would not read the output of a crash */
     char *block = tarn_malloc(48);
     if (strcmp(argv[1], "leak") == 0) return 0;
     if (strcmp(argv[1], "overflow") == 0) block[48] = 1;

@@ -44,7 +44,8 @@ static void read_program_path(void) {
 
 static const char *path_of(const struct dl_phdr_info *info) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (info->dlpi_name && *info->dlpi_name) return info->dlpi_name;
+    const char *name = info->dlpi_name; /* musl gives a static program the name of the link */
+    if (name && *name && strcmp(name, "/proc/self/exe") != 0) return name;
     pthread_once(&once, read_program_path);
     return program_path;
 }
