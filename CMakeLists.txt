@@ -2,8 +2,9 @@ cmake_minimum_required(VERSION 3.18)
 project(tarn VERSION 0.1.0 DESCRIPTION "A memory library for C and C++" LANGUAGES C)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" TARN_TOP_LEVEL)
-set(TARN_TESTS OFF CACHE STRING "Build the tests and the examples: ON, OFF or portable")
-option(TARN_TEST_CXX "Include C++ among the portable tests and the examples" ON)
+option(TARN_TESTS "Build the tests and the examples" OFF)
+option(TARN_TEST_CXX "Include the C++ examples" ON)
+set(TARN_TEST_PARTS "" CACHE STRING "On another platform, the folders of tests/ to build")
 option(TARN_BENCHMARKS "Build the benchmarks" OFF)
 include(CMakeDependentOption)
 cmake_dependent_option(TARN_CLI "Build the tarn command" ${TARN_TOP_LEVEL}

@@ -3,11 +3,13 @@ JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 
-# $(call build,FOLDER,CMAKE OPTIONS)
-build = cmake -S . -B $(1) $(CMAKE_FLAGS) $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
-check = cd $(1) && ctest --output-on-failure --no-tests=error
+# $(call build,FOLDER,CMAKE OPTIONS). A new folder gets Ninja if there is one, which is faster.
+generator = $$(command -v ninja >/dev/null && echo Ninja || echo Unix Makefiles)
+build = CMAKE_GENERATOR=$${CMAKE_GENERATOR:-$(generator)} \
+  cmake -S . -B $(1) $(CMAKE_FLAGS) $(2) >/dev/null && cmake --build $(1) -j $(JOBS)
+check = cd $(1) && ctest -j $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all install package test soak lint clean
+.PHONY: all install package test test-platforms soak abi-baseline lint clean
 
 all:
 	$(call build,build)
@@ -30,6 +32,12 @@ test:
 	$(call build,build/tsan,-DTARN_TESTS=ON -DTARN_SANITIZE=thread)
 	$(call check,build/tsan)
 
+test-platforms:
+	JOBS=$(JOBS) tests/platforms/run $(PLATFORMS)
+
+abi-baseline: all
+	tests/abi/check build/lib --refresh
+
 soak:
 	scripts/install-packages build soak
 	$(call build,build) --target tarn_malloc_shared
@@ -40,6 +48,7 @@ lint:
 	scripts/lint
 
 .PHONY: demo bench bench-build bench-instructions bench-latency bench-soak bench-scaling bench-faces
+.PHONY: bench-locks bench-profile
 
 demo:
 	scripts/install-packages build
@@ -66,6 +75,9 @@ bench-soak: bench-build
 
 bench-instructions bench-latency bench-scaling: bench-build
 	$(call against_peers,$(@:bench-%=%))
+
+bench-locks bench-profile: bench-build
+	bench/$(@:bench-%=%) $(BENCH_FLAGS) build/lib/libtarn-malloc.so
 
 bench-faces:
 	scripts/install-packages build bench

@@ -21,7 +21,9 @@ elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # Some distributions link everything with -Bsymbolic-functions, which would split the heap in two.
   include(CheckLinkerFlag)
   check_linker_flag(C LINKER:-Bno-symbolic TARN_HAVE_NO_SYMBOLIC)
-  list(APPEND link_options $<$<BOOL:${TARN_HAVE_NO_SYMBOLIC}>:LINKER:-Bno-symbolic>)
+  if(TARN_HAVE_NO_SYMBOLIC)
+    string(APPEND CMAKE_SHARED_LINKER_FLAGS " -Wl,-Bno-symbolic")
+  endif()
 else()
   message(FATAL_ERROR "Tarn builds for Linux, and for 64-bit Windows with mingw-w64. "
     "Its fixed heap, src/fixed/fixed.c, compiles alone for any system.")

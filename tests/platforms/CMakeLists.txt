@@ -1,4 +1,4 @@
-# Tests that suit every platform. `run` builds only this folder and the examples.
+# Tests that suit every platform; see `run`.
 if(TARN_SANITIZE)
   return()
 endif()
