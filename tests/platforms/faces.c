@@ -116,7 +116,9 @@ TEST(statistics_follow_memory) {
 }
 
 TEST(a_snapshot_is_written) {
-    const char *path = tarn_debugging() ? "debug.json" : tarn_profile_active() ? "on.json" : "off.json";
+    const char *path = tarn_debugging()        ? "debug.json"
+                       : tarn_profile_active() ? "on.json"
+                                               : "off.json";
     static char text[MIB];
     for (int time = 0; time < 2; time++) assert_int_equal(tarn_profile_write(path), 0);
     FILE *file = fopen(path, "rb");

@@ -51,7 +51,8 @@ void os_memory_start(void) {
 void *os_map(size_t size, size_t alignment) {
     alignment = max_size(alignment, os_page_size);
     if (size + alignment < size || made_to_fail(OS_MAP)) return NULL;
-    struct reservation *reservation = VirtualAlloc(NULL, size + alignment, MEM_RESERVE, PAGE_NOACCESS);
+    struct reservation *reservation =
+        VirtualAlloc(NULL, size + alignment, MEM_RESERVE, PAGE_NOACCESS);
     if (!reservation) return NULL;
 
     void *start = (void *)align_up((uintptr_t)(reservation + 1), alignment);

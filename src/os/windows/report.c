@@ -23,8 +23,8 @@ size_t os_arguments(char *buffer, size_t size) {
     enum { MOST_BYTES_A_UNIT = 3 };
     const wchar_t *line = GetCommandLineW();
     int units = (int)min_size(wcslen(line), (size - 1) / MOST_BYTES_A_UNIT);
-    int length = WideCharToMultiByte(CP_UTF8, 0, line, units, buffer, units * MOST_BYTES_A_UNIT,
-                                     NULL, NULL);
+    int length =
+        WideCharToMultiByte(CP_UTF8, 0, line, units, buffer, units * MOST_BYTES_A_UNIT, NULL, NULL);
     buffer[length] = 0;
     return (size_t)length + 1;
 }

@@ -43,8 +43,8 @@ struct CMUnitTest {
 #define cmocka_unit_test(body)                                                                     \
     { #body, body }
 
-static inline int run_each_test(const struct CMUnitTest *tests, size_t count,
-                                int (*setup)(void **), int (*teardown)(void **)) {
+static inline int run_each_test(const struct CMUnitTest *tests, size_t count, int (*setup)(void **),
+                                int (*teardown)(void **)) {
     void *state = NULL;
     if (setup && setup(&state)) return 1;
     for (size_t i = 0; i < count; i++) {
