@@ -13,7 +13,7 @@
 #include <string.h>
 #include <tarn/malloc.h>
 
-static void assert_filled(const char *start, size_t size, char value) {
+static void assert_filled(const char *start, size_t size, int value) {
     for (size_t i = 0; i < size; i += 512) assert_int_equal(start[i], value);
 }
 
