@@ -47,7 +47,7 @@ size_t resident_bytes_outside(uintptr_t start, uintptr_t end) {
 /* A run without a tag is on its way somewhere, in the hands of a thread. */
 enum run_use run_use(const struct run *run) {
     unsigned tag = page_tag(run_first(run));
-    switch (tag) {
+    switch (tag & TAG_CLASS_MASK) {
     case TAG_FREE: return USE_FREE;
     case TAG_CACHED: return USE_CACHED;
     case TAG_POOL: return USE_POOL;
