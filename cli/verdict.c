@@ -8,10 +8,12 @@
 static double pinned_by(const ranked_line *row) { return row->used.resident - row->used.live; }
 static double live_in(const ranked_line *row) { return row->used.live; }
 
-/* ", the most from FILE:LINE" for the line that leads by `measure`, or nothing. */
-static const char *culprit(const ranking *ranked, double (*measure)(const ranked_line *)) {
+/* ", above all those from FILE:LINE" for the line that leads by `measure`; or nothing if it has
+ * little of the total, as when that is in pools and arenas. */
+static const char *culprit(const ranking *ranked, double (*measure)(const ranked_line *),
+                           double total) {
     const frame *leader = NULL;
-    double most = 0;
+    double most = total / 20;
     for (size_t i = 0; i < ranked->count; i++) {
         if (measure(&ranked->lines[i]) <= most) continue;
         most = measure(&ranked->lines[i]);
@@ -42,11 +44,13 @@ verdict verdict_reach(const moment *now, const ranking *ranked) {
         const char *name, *state, *advice;
     } causes[] = {
         {now->parts[PART_LIVE], "live",
-         text_format("is in blocks that the program has not freed%s", culprit(ranked, live_in)),
+         text_format("is in blocks that the program has not freed%s",
+                     culprit(ranked, live_in, now->parts[PART_LIVE])),
          "Free or shrink what the top lines allocate; to tell a leak from need, compare two "
          "snapshots."},
         {now->parts[PART_PINNED], "fragmentation",
-         text_format("is free but pinned by scattered live blocks%s", culprit(ranked, pinned_by)),
+         text_format("is free but pinned by scattered live blocks%s",
+                     culprit(ranked, pinned_by, now->parts[PART_PINNED])),
          "Allocate those long-lived blocks from a pool or a private heap, apart from the "
          "short-lived ones."},
         {now->parts[PART_CACHED] + now->parts[PART_RETURNABLE], "cached",

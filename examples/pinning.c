@@ -1,6 +1,6 @@
-/* Keeps one record for every hundred temporaries, and ends with 0.6 MiB of them in a heap of
- * 60 MiB. With the argument `pool`, the records come from a pool, and the heap shrinks. */
-#include <tarn/tarn.h>
+/* Keeps one record for every hundred temporaries. Under `tarn run`, it ends with 0.6 MiB of them in
+ * a heap of over 60 MiB. With the argument `fixed`, the records come from a pool instead. */
+#include <tarn/pool.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,39 +12,36 @@ typedef struct item {
     char text[56];
 } item;
 
-static item *records;
+item *records;
 static tarn_pool *record_pool;
 
-static item *push(item *list, item *added) {
+static void push(item **list, item *added) {
     if (!added) exit(EXIT_FAILURE);
-    *added = (item){.next = list};
-    return added;
+    *added = (item){.next = *list};
+    *list = added;
 }
 
-static void remember(void) {
-    item *record = record_pool ? tarn_pool_alloc(record_pool) : tarn_malloc(sizeof(item));
-    records = push(records, record);
+static void remember(void) { push(&records, malloc(sizeof(item))); }
+
+static void remember_in_pool(void) {
+    if (!record_pool)
+        record_pool = tarn_pool_create(sizeof(item), &(tarn_pool_options){.name = "records"});
+    push(&records, record_pool ? tarn_pool_alloc(record_pool) : NULL);
 }
 
-static item *parse(void) {
+static void parse(bool fixed) {
     item *tokens = NULL;
     for (int i = 0; i < TOKENS; i++) {
-        tokens = push(tokens, tarn_malloc(sizeof(item)));
-        if (i % TOKENS_FOR_A_RECORD == 0) remember();
+        push(&tokens, malloc(sizeof(item)));
+        if (i % TOKENS_FOR_A_RECORD == 0) fixed ? remember_in_pool() : remember();
     }
-    return tokens;
+    for (item *next; tokens; tokens = next) {
+        next = tokens->next;
+        free(tokens);
+    }
 }
 
 int main(int count, char **arguments) {
-    if (count > 1 && strcmp(arguments[1], "pool") == 0)
-        record_pool = tarn_pool_create(sizeof(item), &(tarn_pool_options){.name = "records"});
-
-    for (item *token = parse(), *next; token; token = next) {
-        next = token->next;
-        tarn_free(token);
-    }
-
-    tarn_stats stats = tarn_stats_read();
-    if (stats.pinned > stats.resident / 2) tarn_stats_print(stdout, TARN_STATS_TEXT);
+    parse(count > 1 && strcmp(arguments[1], "fixed") == 0);
     return 0;
 }

@@ -72,6 +72,21 @@ static double scale_to(size_t total, double sum) {
     return (double)total < sum * MOST_SCALE ? (double)total / sum : MOST_SCALE;
 }
 
+/* A site that pins many classes may have no sample in some, so what is pinned in those is shared
+ * among the samples of the others. Returns what is still unexplained. */
+static double stretch_pinned(struct reckoning *reckoning, const struct survey *survey) {
+    size_t total = 0;
+    double explained = 0;
+    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
+        total += survey->classes[size_class].pinned;
+        explained += reckoning->sums[size_class].pinned * reckoning->scales[size_class].pinned;
+    }
+    double stretch = scale_to(total, explained);
+    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
+        reckoning->scales[size_class].pinned *= stretch;
+    return (double)total - explained * stretch;
+}
+
 /* Returns what the samples leave unexplained. Large blocks and those of private heaps, which come
  * under class 0, are of all sizes and are left as they are. */
 static struct estimate choose_scales(struct reckoning *reckoning, const struct survey *survey) {
@@ -86,9 +101,9 @@ static struct estimate choose_scales(struct reckoning *reckoning, const struct s
         double blocks = (double)row->live_blocks - sum.blocks * scale.blocks;
         rest.blocks += blocks;
         rest.live += blocks * (double)row->size;
-        rest.resident +=
-            (double)(row->live + row->pinned) - sum.held * scale.held - sum.pinned * scale.pinned;
+        rest.resident += (double)row->live - sum.held * scale.held;
     }
+    rest.resident += stretch_pinned(reckoning, survey);
     return rest;
 }
 

@@ -22,7 +22,8 @@ include(GNUInstallDirs)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set(environment TARN=${PROJECT_BINARY_DIR}/bin/tarn BIN_TO_LIB=${bin_to_lib}
   PROBE=$<TARGET_FILE:cli_probe> SUBJECT=$<TARGET_FILE:cli_subject>
-  SERVER=$<TARGET_FILE:cli_server> LIBRARY=$<TARGET_FILE:tarn_malloc_shared>)
+  SERVER=$<TARGET_FILE:cli_server> LIBRARY=$<TARGET_FILE:tarn_malloc_shared>
+  EXAMPLE=$<TARGET_FILE:example_pinning_c>)
 foreach(part run report input export profile)
   add_test(NAME cli_${part} COMMAND python3 -B -m unittest test_${part}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

@@ -23,10 +23,12 @@ NOINLINE static void *filled(size_t size) {
     return kept = memset(malloc(size), 1, size); // wrapper
 }
 
-// One record for each hundred temporaries of the same size, of which there are 60 MiB.
-NOINLINE static void pin(size_t size) {
-    std::vector<char *> temporaries(60 * MIB / size);
+// One record for each hundred temporaries of the same size, of which there are 60 MiB. A size of 0
+// stands for all from 1 to 511.
+NOINLINE static void pin(size_t given) {
+    std::vector<char *> temporaries(60 * MIB / (given ? given : 256));
     for (size_t i = 0; i < temporaries.size(); i++) {
+        size_t size = given ? given : 1 + i * 37 % 511;
         temporaries[i] = new char[size]();
         if (i % 100 == 0) kept = new char[size](); // record
     }

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 from support import MIB, TARN, Case, place, run
 
-SERVER, LIBRARY = (Path(os.environ[name]) for name in ("SERVER", "LIBRARY"))
+SERVER, LIBRARY, EXAMPLE = (Path(os.environ[name]) for name in ("SERVER", "LIBRARY", "EXAMPLE"))
 PATIENCE_SECONDS = 120
 
 
@@ -55,13 +55,13 @@ class ProfileCase(Case):
 
 class ReportTest(ProfileCase):
     def test_records_come_first_though_others_have_more_live(self):
-        for size in 16, 64, 256:
+        for size in 16, 64, 256, 0:
             with self.subTest(size):
                 self.serve("hold=12", "churn=1000000", f"pin={size}")
                 result = self.report(self.file)
                 self.assertEqual(result.stderr, "")
                 self.assertRegex(result.stdout, rf"^Mostly fragmentation.*{line('record')}")
-                self.assertRegex(first_row(result.stdout), rf"KiB .*{line('record')}  pin")
+                self.assertRegex(first_row(result.stdout), rf"iB .*{line('record')}  pin")
 
     def test_site_is_found_behind_a_wrapper_that_is_busy_with_temporaries(self):
         self.serve("churn=2000000", "wrapped=256")
@@ -82,6 +82,16 @@ class ReportTest(ProfileCase):
 
         cells = "".join(part["cells"] for part in snapshot["map"]["ranges"])
         self.assertAlmostEqual(cells.count("9") * snapshot["map"]["cell_size"] / MIB, 20, delta=1)
+
+    def test_the_manuals_fix_works(self):
+        self.serve(program=EXAMPLE)
+        self.assertRegex(self.report(self.file).stdout, "^Mostly fragmentation.*pinning.c")
+        self.serve("fixed", program=EXAMPLE)
+        snapshot = self.load()
+        self.assertLess(snapshot["resident"]["pinned"], MIB)
+        self.assertEqual(
+            [(row["name"], row["live"]) for row in snapshot["owners"]], [("records", 640000)]
+        )
 
     def test_two_snapshots_show_what_grew(self):
         self.serve("hold=30", "leak=1", "snapshot", "leak=8")
@@ -172,9 +182,15 @@ class OptionsTest(ProfileCase):
             with self.subTest(options):
                 self.assertIn(message, self.preload(options, "close").stderr)
 
+    def test_debug_mode_wins_but_snapshots_are_still_written(self):
+        self.assertIn("the debug mode is on", self.preload("debug,profile=heap").stderr)
+        self.assertIn("no source lines", self.report(self.file).stdout)
+
     def test_summary_outlives_standard_error(self):
         result = run(TARN, "run", "--stats", SERVER, "hold=12", "close")
-        self.assertRegex(result.stderr, r"(?s)live +12\.0 MiB.*pinned.*cached.*returnable.*metadata")
+        self.assertRegex(
+            result.stderr, r"(?s)live +12\.0 MiB.*pinned.*cached.*returnable.*metadata"
+        )
         self.assertRegex(result.stderr, r"2048 +\d+ +6144 ")
         self.assertEqual((result.returncode, result.stdout), (0, ""))
 
