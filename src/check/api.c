@@ -44,8 +44,7 @@ void *tarn_note_source(void *block, const char *file, int line) {
     enum { MOST_LETTERS = TRACE_NOTE_SIZE - sizeof ":-2147483648" };
     char note[TRACE_NOTE_SIZE];
     snprintf(note, sizeof note, "%s:%d", file + excess_over(strlen(file), MOST_LETTERS), line);
-    const struct trace *plain = trace_of(record->allocated_at);
-    uint32_t noted = trace_intern(plain->frames, plain->depth, note);
+    uint32_t noted = trace_with_note(record->allocated_at, note);
 
     struct lock *lock = quarantine_lock();
     lock_acquire(lock);

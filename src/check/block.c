@@ -3,6 +3,7 @@
 #include "base/message.h"
 #include "base/options.h"
 #include "heap/general.h"
+#include "heap/thread.h"
 #include "os/memory.h"
 #include "span/class.h"
 
@@ -56,9 +57,9 @@ ALWAYS_INLINE void write_guards(char *block, const struct record *record) {
     memset(end + rear_guard(record) - GUARD_BYTES, FILL_GUARD, GUARD_BYTES);
 }
 
-ALWAYS_INLINE struct record *place_for(const char *block) {
+ALWAYS_INLINE struct record *place_for(const char *block, size_t size) {
     struct record *record = record_place(block);
-    return likely(record) ? record : record_make_place(block);
+    return likely(record) ? record : record_make_place(block, size <= SMALL_MOST);
 }
 
 static COLD char *without_fence(void) {
@@ -79,9 +80,18 @@ static NOINLINE char *take_fenced(size_t size, size_t alignment, bool zeroed) {
         return NULL;
     }
     char *block = start + open - align_up(size, alignment);
-    if (place_for(block) && os_protect(start + open, os_page_size, false)) return block;
+    if (place_for(block, size) && os_protect(start + open, os_page_size, false)) return block;
     general_free(start);
     return without_fence();
+}
+
+/* The block that this size gets next is cold after the quarantine, and so is its record. */
+ALWAYS_INLINE void fetch_next(size_t bytes) {
+    char *next = bytes <= SMALL_MOST ? self.cache->newest[class_of(bytes)] : NULL;
+    if (!next) return;
+    __builtin_prefetch(next, 1);
+    __builtin_prefetch(next + bytes - 1, 1);
+    __builtin_prefetch(record_place(next + GUARD_BYTES), 1);
 }
 
 char *block_take(size_t size, size_t spare, size_t alignment, bool zeroed, struct record **result) {
@@ -89,11 +99,13 @@ char *block_take(size_t size, size_t spare, size_t alignment, bool zeroed, struc
     char *block = unlikely(options.guard_pages) ? take_fenced(size, alignment, zeroed) : NULL;
     bool fenced = block;
     if (likely(!fenced)) {
-        block = general_allocate(plain_bytes(size + spare, alignment), alignment, zeroed);
+        size_t bytes = plain_bytes(size + spare, alignment);
+        block = general_allocate(bytes, alignment, zeroed);
         if (unlikely(!block)) return NULL;
+        fetch_next(bytes);
         block += plain_front(alignment);
     }
-    struct record *record = *result = place_for(block);
+    struct record *record = *result = place_for(block, size);
     if (unlikely(!record)) {
         general_free(block - plain_front(alignment));
         return NULL;
@@ -101,9 +113,9 @@ char *block_take(size_t size, size_t spare, size_t alignment, bool zeroed, struc
     record->size = size;
     record->start = (uintptr_t)block % RECORD_GRAIN;
     record->fenced = fenced;
-    record->alignment_shift = (uint8_t)lowest_bit(alignment);
-    if (!zeroed) memset(block, FILL_FRESH, min_size(size, MOST_FILLED));
+    record->alignment_shift = lowest_bit(alignment) & 0x7f;
     write_guards(block, record);
+    if (!zeroed) memset(block, FILL_FRESH, min_size(size, MOST_FILLED));
     return block;
 }
 

@@ -47,11 +47,6 @@ static void *refuse(void) {
     return NULL;
 }
 
-ALWAYS_INLINE void stamp(struct record *record, uint64_t serial, uint32_t trace) {
-    record->serial = serial & (UINT64_MAX >> 8);
-    record->allocated_at = trace;
-}
-
 struct request {
     size_t size, spare, alignment;
     bool zeroed;
@@ -66,10 +61,12 @@ ALWAYS_INLINE void *create(struct request request, uint64_t serial) {
     while (unlikely(!(block = block_take(request.size, request.spare, request.alignment,
                                          request.zeroed, &record))))
         if (request.size > RUN_MOST_BYTES || !quarantine_drain()) return refuse();
-    stamp(record, serial, trace_here(NULL));
+    record->serial = serial;
+    record->allocated_at = trace_here();
     record->freed_at = 0;
     record->owner = request.owner;
-    record->family = (uint8_t)request.family;
+    record->family = request.family & 0xf;
+    record->end = END_FREE;
     record_set_state(record, BLOCK_LIVE);
     return block;
 }
@@ -119,19 +116,21 @@ ALWAYS_INLINE void dispose(char *block, struct record *record, uint32_t trace, s
 static void release(void *block, size_t size, unsigned flags) {
     __builtin_prefetch(record_place(block));
     __builtin_prefetch((char *)block - GUARD_BYTES);
-    uint32_t trace = trace_here(NULL);
+    __builtin_prefetch((char *)block - GUARD_BYTES + CACHE_LINE);
+    uint32_t trace = trace_here();
     struct call call = {.family = flags & BY_MASK, .size = size};
     struct record *record = accept(block, call);
     if (likely(record)) dispose(block, record, trace, call);
 }
 
 static bool grow_in_place(char *block, struct record *record, size_t size, uint64_t serial) {
-    uint32_t trace = trace_here(NULL);
+    uint32_t trace = trace_here();
     struct lock *lock = quarantine_lock();
     lock_acquire(lock);
     bool grown = !block_find_damage(block, record) && block_grow(block, record, size);
     if (grown) {
-        stamp(record, serial, trace);
+        record->serial = serial;
+        record->allocated_at = trace;
         record->family = BY_MALLOC;
     }
     lock_release(lock);
@@ -174,7 +173,7 @@ static void label_watch(struct watch *watch) {
         snprintf(note, sizeof note, "%s \"%s\"", kinds[watch->kind], watch->name);
     else
         snprintf(note, sizeof note, "unnamed %s", kinds[watch->kind]);
-    watch->label = trace_here(note);
+    watch->label = trace_with_note(trace_here(), note);
 }
 
 static void *allocate_watched(struct watch *watch, size_t size, size_t alignment, bool zeroed) {
@@ -197,7 +196,7 @@ static void release_watched(struct watch *watch, void *object, size_t size, unsi
     if (record && size != SIZE_UNKNOWN && size != record->size)
         misuse_report_call(TARN_MISUSE_WRONG_SIZE, object, record,
                            (struct call){.family = BY_OWNER, .size = size, .owner = watch->label});
-    if (!record || !quarantine_admit(object, record, trace_here(NULL), why))
+    if (!record || !quarantine_admit(object, record, trace_here(), why))
         refuse_watched(watch, object);
 }
 

@@ -115,7 +115,7 @@ static void print_block(struct report *report, const struct misuse *misuse) {
     const struct record *record = &misuse->record;
     report_print(report, "  the block is %p, %zu bytes from %s, allocation number %" PRIu64 "\n",
                  (const void *)misuse->block, record->size, or_unknown(source_of(record)),
-                 (uint64_t)record->serial);
+                 record->serial);
     print_section(report, "allocated", record->allocated_at);
     if (record->state != BLOCK_LIVE) print_section(report, ends[record->end], record->freed_at);
     print_owner(report, record->owner);
@@ -123,7 +123,7 @@ static void print_block(struct report *report, const struct misuse *misuse) {
 
 void misuse_report(const struct misuse *misuse) {
     const struct record *record = &misuse->record;
-    uint32_t here = misuse->found_at ? misuse->found_at : trace_here(NULL);
+    uint32_t here = misuse->found_at ? misuse->found_at : trace_here();
     struct report *report = report_in_progress ? NULL : report_begin();
     if (!report) message_stop("%s at %p", title(misuse), (const void *)misuse->address);
 
@@ -221,7 +221,7 @@ void misuse_explain_fault(void *address, const void *context) {
     struct misuse misuse = misuse_of_damage(found.block, &found.record, address);
     misuse.faulted = true;
     misuse.found_at =
-        trace_intern(frames, os_stack_capture_interrupted(context, frames, TRACE_DEPTH), NULL);
+        trace_intern(frames, os_stack_capture_interrupted(context, frames, TRACE_DEPTH));
     misuse_report(&misuse);
 }
 

@@ -11,9 +11,14 @@
 /* Blocks are cold when they leave, so they are fetched a few turns ahead. */
 enum { LANES = 8, MOST_BLOCKS = 1 << 24, LOOK_AHEAD = 8 };
 
+struct waiting {
+    char *block;
+    struct record *record;
+};
+
 static struct lane {
     _Alignas(CACHE_LINE) struct lock lock;
-    char **ring;
+    struct waiting *ring;
     size_t capacity; /* a power of two, or 0 without a ring */
     size_t first, count, bytes;
 } lanes[LANES];
@@ -23,7 +28,7 @@ static _Atomic size_t share;
 
 ALWAYS_INLINE struct lane *own_lane(void) { return &lanes[self.shard % LANES]; }
 
-ALWAYS_INLINE char **ring_at(struct lane *lane, size_t index) {
+ALWAYS_INLINE struct waiting *ring_at(struct lane *lane, size_t index) {
     return &lane->ring[(lane->first + index) & (lane->capacity - 1)];
 }
 
@@ -48,18 +53,19 @@ static COLD void report_damage(struct lane *lane, char *block, struct record *re
 }
 
 ALWAYS_INLINE void evict_oldest(struct lane *lane) {
-    char *block = *ring_at(lane, 0);
-    struct record *record = record_place(block);
+    char *block = ring_at(lane, 0)->block;
+    struct record *record = ring_at(lane, 0)->record;
     const char *damage = block_find_damage(block, record);
     if (unlikely(damage)) {
         report_damage(lane, block, record, damage);
         return;
     }
-    if (likely(lane->count > LOOK_AHEAD)) {
-        char *coming = *ring_at(lane, LOOK_AHEAD);
-        __builtin_prefetch(record_place(coming));
-        __builtin_prefetch(coming - GUARD_BYTES);
-        __builtin_prefetch(coming - GUARD_BYTES + CACHE_LINE);
+    if (likely(lane->count > 2 * LOOK_AHEAD)) {
+        struct waiting *coming = ring_at(lane, LOOK_AHEAD);
+        __builtin_prefetch(ring_at(lane, 2 * (size_t)LOOK_AHEAD)->record);
+        __builtin_prefetch(coming->block - GUARD_BYTES);
+        __builtin_prefetch(coming->block + coming->record->size / 2);
+        __builtin_prefetch(coming->block + coming->record->size + GUARD_BYTES);
     }
     lane->first++;
     lane->count--;
@@ -100,10 +106,10 @@ bool quarantine_admit(char *block, struct record *record, uint32_t trace, enum w
     void *memory = NULL;
     if (likely(claimed)) {
         record->freed_at = trace;
-        record->end = (uint8_t)why;
+        record->end = why & 0xf;
         if (likely(kept)) {
             block_poison(block, record);
-            *ring_at(lane, lane->count++) = block;
+            *ring_at(lane, lane->count++) = (struct waiting){block, record};
             lane->bytes += bytes;
         } else {
             memory = block_retire(block, record);

@@ -1,20 +1,36 @@
 #include "check/record.h"
 
+#include "base/bits.h"
+#include "base/options.h"
+#include "os/memory.h"
 #include "page/metadata.h"
 
-#define SHEET_BYTES (SHEET_RECORDS * sizeof(struct record))
+#define SHEET_BYTES (SHEET_RECORDS * RECORD_GRAIN / 2)
 
 _Atomic(struct book *) books[BOOKS];
 struct lock records_lock;
 
-struct record *record_make_place(const void *block) {
+/* Small blocks use all of their sheet, in an order that misses the TLB unless it is a huge page. A
+ * small heap does without. */
+static struct record *make_sheet(bool dense) {
+    static size_t made;
+    bool huge = dense && ++made > 2 && options.huge_pages;
+    char *sheet = metadata_allocate(SHEET_BYTES * (huge ? 2 : 1), METADATA_COMMON_LANE);
+    if (sheet && huge) {
+        sheet = (char *)align_up((uintptr_t)sheet, SHEET_BYTES);
+        os_advise_huge(sheet, SHEET_BYTES, true);
+    }
+    return (struct record *)sheet;
+}
+
+struct record *record_make_place(const void *block, bool dense) {
     uint64_t address = (uintptr_t)block;
     lock_acquire(&records_lock);
     _Atomic(struct book *) *book = &books[address >> BOOK_SHIFT];
     if (!*book) *book = metadata_allocate(sizeof(struct book), METADATA_COMMON_LANE);
     if (*book) {
         _Atomic(struct record *) *sheet = &(*book)->sheets[(address >> SHEET_SHIFT) % BOOK_SHEETS];
-        if (!*sheet) *sheet = metadata_allocate(SHEET_BYTES, METADATA_COMMON_LANE);
+        if (!*sheet) *sheet = make_sheet(dense);
     }
     lock_release(&records_lock);
     return record_place(block);

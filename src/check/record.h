@@ -23,16 +23,14 @@ enum { BY_OWNER = BY_MASK + 1 };
 /* A record is filled in before its state becomes live, and changes after that only under a lock of
  * the quarantine. */
 struct record {
-    uint64_t serial : 56;
-    uint64_t start : 6;  /* the block's address within the grain */
-    uint64_t fenced : 1; /* it has a guard page */
+    uint64_t serial;
     size_t size;
     uint32_t allocated_at, freed_at; /* traces */
     uint32_t owner; /* a trace, with the pool, arena or private heap as its note; or 0 */
     _Atomic uint8_t state;
-    uint8_t family;
-    uint8_t alignment_shift;
-    uint8_t end; /* a watch_end */
+    uint8_t start;                           /* the block's address within the grain */
+    uint8_t alignment_shift : 7, fenced : 1; /* fenced: it has a guard page */
+    uint8_t family : 4, end : 4;             /* a watch_end */
 };
 _Static_assert(sizeof(struct record) <= RECORD_GRAIN / 2, "records take half as much as the heap");
 
@@ -53,8 +51,8 @@ ALWAYS_INLINE struct record *record_place(const void *block) {
     return likely(sheet) ? &sheet[address / RECORD_GRAIN % SHEET_RECORDS] : NULL;
 }
 
-/* Makes that place, or returns NULL if there is no memory. */
-struct record *record_make_place(const void *block);
+/* Makes that place, or returns NULL if there is no memory. `dense`: more blocks will be near. */
+struct record *record_make_place(const void *block, bool dense);
 
 ALWAYS_INLINE enum block_state record_state(const struct record *record) {
     return atomic_load_explicit(&record->state, memory_order_acquire);

@@ -92,7 +92,7 @@ static NOINLINE uint32_t add(uint64_t hash, void *const *frames, size_t depth, c
     return number;
 }
 
-uint32_t trace_intern(void *const *frames, size_t depth, const char *note) {
+static uint32_t intern(void *const *frames, size_t depth, const char *note) {
     uint64_t hash = 0;
     for (size_t i = 0; i < depth; i++) hash = mix(hash, (uintptr_t)frames[i]);
     for (const char *letter = note; letter && *letter; letter++)
@@ -101,4 +101,10 @@ uint32_t trace_intern(void *const *frames, size_t depth, const char *note) {
     uint32_t number = 0;
     if (likely(index)) probe(index, hash, &number);
     return likely(number) ? number : add(hash, frames, depth, note);
+}
+
+uint32_t trace_intern(void *const *frames, size_t depth) { return intern(frames, depth, NULL); }
+
+uint32_t trace_with_note(uint32_t number, const char *note) {
+    return intern(trace_of(number)->frames, trace_of(number)->depth, note);
 }

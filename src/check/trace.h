@@ -5,7 +5,7 @@
 #include "os/lock.h"
 #include "os/stack.h"
 
-enum { TRACE_DEPTH = 16, TRACE_NOTE_SIZE = 256 };
+enum { TRACE_DEPTH = STACK_NUMBERED_DEPTH, TRACE_NOTE_SIZE = 256 };
 
 struct trace {
     const char *note; /* a source line or an owner's name, or NULL */
@@ -14,12 +14,9 @@ struct trace {
 };
 
 /* These return 0 if there is no memory. The caller holds no lock. */
-uint32_t trace_intern(void *const *frames, size_t depth, const char *note);
-
-ALWAYS_INLINE uint32_t trace_here(const char *note) {
-    void *frames[TRACE_DEPTH];
-    return trace_intern(frames, os_stack_capture(frames, TRACE_DEPTH), note);
-}
+uint32_t trace_intern(void *const *frames, size_t depth);
+uint32_t trace_with_note(uint32_t number, const char *note);
+ALWAYS_INLINE uint32_t trace_here(void) { return os_stack_number(trace_intern); }
 
 const struct trace *trace_of(uint32_t number);
 

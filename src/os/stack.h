@@ -14,4 +14,10 @@ size_t os_stack_capture(void **frames, size_t most);
 /* The same for the code that a signal interrupted, given the handler's third argument. */
 size_t os_stack_capture_interrupted(const void *context, void **frames, size_t most);
 
+/* Captures that many frames and returns what `number_of` makes of them, or made of the same frames
+ * before, which is several times faster. A process has one such function. 0 is not remembered. */
+enum { STACK_NUMBERED_DEPTH = 16 };
+typedef uint32_t os_stack_numberer(void *const *frames, size_t depth);
+uint32_t os_stack_number(os_stack_numberer *number_of);
+
 #endif

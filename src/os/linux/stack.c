@@ -9,6 +9,7 @@
 #include <ucontext.h>
 
 #define WORD sizeof(uintptr_t)
+#define SPREAD UINT64_C(0x9e3779b97f4a7c15)
 
 /* An unwind_rule in 64 bits, with offsets in words. */
 union step {
@@ -27,9 +28,7 @@ union step {
 enum { CACHE_SETS = 1 << 13 };
 static _Alignas(CACHE_LINE) struct place { _Atomic uint64_t check, step; } cache[CACHE_SETS][2];
 
-ALWAYS_INLINE uint64_t check_for(uintptr_t pc, union step step) {
-    return pc + step.bits * UINT64_C(0x9e3779b97f4a7c15);
-}
+ALWAYS_INLINE uint64_t check_for(uintptr_t pc, union step step) { return pc + step.bits * SPREAD; }
 
 ALWAYS_INLINE uint16_t code_before(uintptr_t pc) {
     uint16_t code;
@@ -86,48 +85,65 @@ ALWAYS_INLINE uintptr_t without_signature(uintptr_t pc) {
     return pc;
 }
 
-__attribute__((no_sanitize("address", "thread"))) static size_t
-walk(uintptr_t pc, uintptr_t sp, uintptr_t fp, void **frames, size_t most) {
-    uintptr_t bound = stack_bound(sp);
-    size_t count = 0;
-    while (pc && count < most) {
-        union step step = step_at(pc);
-        if (count || !step.in_tarn) frames[count++] = (void *)pc;
-        uintptr_t top = sp + step.top * WORD, callers_fp = fp;
-        if (unlikely(step.kind != TOP_FROM_SP)) {
-            if (step.kind == TOP_UNKNOWN || fp < sp || fp >= bound) break;
-            top = fp + step.top * WORD;
-            if (step.kind == TOP_SAVED_AT_FP) {
-                top = *((const uintptr_t *)fp - step.top);
-                callers_fp = *(const uintptr_t *)fp;
-            }
+/* A frame, and the word that its return address was read from. */
+struct cursor {
+    uintptr_t pc, sp, fp;
+    const uintptr_t *place;
+};
+
+#if defined(__x86_64__) || defined(__i386__)
+ALWAYS_INLINE struct cursor cursor_here(void) {
+    const uintptr_t *frame = __builtin_frame_address(0);
+    return (struct cursor){frame[1], (uintptr_t)(frame + 2), frame[0], frame + 1};
+}
+#elif defined(__aarch64__)
+ALWAYS_INLINE struct cursor cursor_here(void) {
+    struct cursor at = {.fp = (uintptr_t)__builtin_frame_address(0)};
+    __asm__ volatile("mov %1, sp\n\tadr %0, . + 4" : "=r"(at.pc), "=r"(at.sp) : : "memory");
+    return at;
+}
+#else
+ALWAYS_INLINE struct cursor cursor_here(void) { return (struct cursor){0}; }
+#endif
+
+/* Moves to the caller, or sets `pc` to 0. */
+ALWAYS_INLINE void step_out(struct cursor *at, union step step, uintptr_t bound) {
+    uintptr_t top = at->sp + step.top * WORD, fp = at->fp;
+    at->pc = 0;
+    if (step.kind != TOP_FROM_SP) {
+        if (step.kind == TOP_UNKNOWN || fp < at->sp || fp >= bound) return;
+        top = fp + step.top * WORD;
+        if (unlikely(step.kind == TOP_SAVED_AT_FP)) {
+            top = *((const uintptr_t *)fp - step.top);
+            fp = *(const uintptr_t *)fp;
         }
-        if (unlikely(top <= sp || top > bound)) break;
-        const uintptr_t *words = (const uintptr_t *)top;
-        fp = step.frame_pointer ? *(words - step.frame_pointer) : callers_fp;
-        pc = without_signature(*(words - step.return_address));
-        sp = top;
     }
+    if (unlikely(top <= at->sp || top > bound)) return;
+    const uintptr_t *words = (const uintptr_t *)top, *place = words - step.return_address;
+    if (step.frame_pointer) fp = *(words - step.frame_pointer);
+    *at = (struct cursor){without_signature(*place), top, fp, place};
+}
+
+ALWAYS_INLINE void leave_tarn(struct cursor *at, uintptr_t bound) {
+    for (union step step; at->pc && (step = step_at(at->pc)).in_tarn;) step_out(at, step, bound);
+}
+
+ALWAYS_INLINE size_t walk(struct cursor at, void **frames, size_t most) {
+    uintptr_t bound = stack_bound(at.sp);
+    size_t count = 0;
+    for (leave_tarn(&at, bound); at.pc && count < most; step_out(&at, step_at(at.pc), bound))
+        frames[count++] = (void *)at.pc;
     return count;
 }
 
-NOINLINE size_t os_stack_capture(void **frames, size_t most) {
-#if defined(__x86_64__) || defined(__i386__)
-    const uintptr_t *frame = __builtin_frame_address(0);
-    return walk(frame[1], (uintptr_t)(frame + 2), frame[0], frames, most);
-#elif defined(__aarch64__)
-    uintptr_t pc, sp, fp = (uintptr_t)__builtin_frame_address(0);
-    __asm__ volatile("mov %1, sp\n\tadr %0, . + 4" : "=r"(pc), "=r"(sp) : "r"(fp) : "memory");
-    size_t count = walk(pc, sp, fp, frames, most);
-    __asm__ volatile("" ::: "memory"); /* not a tail call: the walk starts in this frame */
-    return count;
-#else
-    return walk(0, 0, 0, frames, most);
-#endif
+#define READS_FRAMES __attribute__((noinline, no_sanitize("address", "thread")))
+
+READS_FRAMES size_t os_stack_capture(void **frames, size_t most) {
+    return walk(cursor_here(), frames, most);
 }
 
 /* One is added to the instruction's address, so that it reads like a return address. */
-size_t os_stack_capture_interrupted(const void *context, void **frames, size_t most) {
+READS_FRAMES size_t os_stack_capture_interrupted(const void *context, void **frames, size_t most) {
     const mcontext_t *saved = &((const ucontext_t *)context)->uc_mcontext;
 #if defined(__x86_64__)
     const greg_t pc = saved->gregs[REG_RIP], sp = saved->gregs[REG_RSP], fp = saved->gregs[REG_RBP];
@@ -138,5 +154,79 @@ size_t os_stack_capture_interrupted(const void *context, void **frames, size_t m
 #else
     const uintptr_t pc = UINTPTR_MAX, sp = (uintptr_t)saved, fp = 0;
 #endif
-    return walk((uintptr_t)pc + 1, (uintptr_t)sp, (uintptr_t)fp, frames, most);
+    return walk((struct cursor){(uintptr_t)pc + 1, (uintptr_t)sp, (uintptr_t)fp, NULL}, frames,
+                most);
+}
+
+/* A walk is a chain of loads that each wait for the last. To see that the stack is one that was
+ * walked before, the loads are known in advance. A link is a return address, below the distance in
+ * words from it to the next one, or 0 at the end. Each link is true by itself, so a reader that
+ * meets a writer stays within the stack. */
+enum { MEMO_SETS = 1 << 11, MEMO_WAYS = 2, DISTANCE_SHIFT = 48 };
+static struct memo {
+    _Atomic uint32_t version; /* odd while it is being written */
+    _Atomic uint32_t number;
+    _Atomic uint64_t links[STACK_NUMBERED_DEPTH];
+} memos[MEMO_SETS][MEMO_WAYS];
+
+ALWAYS_INLINE uint32_t match(struct memo *memo, const uintptr_t *place, uintptr_t bound) {
+    uint32_t version = atomic_load_explicit(&memo->version, memory_order_acquire);
+    for (_Atomic uint64_t *link = memo->links;; link++) {
+        uint64_t bits = atomic_load_explicit(link, memory_order_acquire);
+        if (without_signature(*place) != bits % ((uint64_t)1 << DISTANCE_SHIFT)) return 0;
+        if (!(bits >> DISTANCE_SHIFT)) break;
+        place += bits >> DISTANCE_SHIFT;
+        if (unlikely((uintptr_t)place >= bound)) return 0;
+    }
+    uint32_t number = atomic_load_explicit(&memo->number, memory_order_acquire);
+    return load_relaxed(&memo->version) == (version & ~1u) ? number : 0;
+}
+
+static void remember(struct memo *set, const uint64_t *links, size_t count, uint32_t number) {
+    static THREAD_LOCAL unsigned turn;
+    struct memo *memo = &set[load_relaxed(&set->version) ? ++turn % MEMO_WAYS : 0];
+    uint32_t version = load_relaxed(&memo->version) & ~1u;
+    if (!atomic_compare_exchange_strong(&memo->version, &version, version + 1)) return;
+    for (size_t i = 0; i < count; i++)
+        atomic_store_explicit(&memo->links[i], links[i], memory_order_release);
+    atomic_store_explicit(&memo->number, number, memory_order_release);
+    atomic_store_explicit(&memo->version, version + 2, memory_order_release);
+}
+
+READS_FRAMES static uint32_t walk_and_remember(const struct cursor *from, struct memo *set,
+                                               os_stack_numberer *number_of) {
+    struct cursor at = *from;
+    uintptr_t bound = stack_bound(at.sp);
+    void *frames[STACK_NUMBERED_DEPTH];
+    uint64_t links[STACK_NUMBERED_DEPTH];
+    size_t count = 0;
+    bool fits = at.pc && at.place;
+    for (const uintptr_t *last = NULL; at.pc && count < STACK_NUMBERED_DEPTH; count++) {
+        uint64_t distance = count && fits ? (uint64_t)(at.place - last) : 0;
+        fits = fits && distance <= UINT16_MAX && (uint64_t)at.pc >> DISTANCE_SHIFT == 0;
+        if (count) links[count - 1] |= distance << DISTANCE_SHIFT;
+        links[count] = at.pc;
+        frames[count] = (void *)at.pc;
+        last = at.place;
+        step_out(&at, step_at(at.pc), bound);
+    }
+    uint32_t number = number_of(frames, count);
+    if (fits) remember(set, links, count, number);
+    return number;
+}
+
+/* The depth and the first two calls nearly always tell stacks apart. */
+READS_FRAMES uint32_t os_stack_number(os_stack_numberer *number_of) {
+    struct cursor at = cursor_here();
+    uintptr_t bound = stack_bound(at.sp);
+    leave_tarn(&at, bound);
+    struct cursor caller = at;
+    if (likely(at.pc)) step_out(&caller, step_at(at.pc), bound);
+    uint64_t key = (at.pc + 3 * (uint64_t)caller.pc + ((uint64_t)at.sp << 20)) * SPREAD;
+    struct memo *set = memos[key / (UINT64_MAX / MEMO_SETS + 1)];
+    for (size_t way = 0; way < MEMO_WAYS && likely(at.pc && at.place); way++) {
+        uint32_t number = match(&set[way], at.place, bound);
+        if (likely(number)) return number;
+    }
+    return walk_and_remember(&(struct cursor){at.pc, at.sp, at.fp, at.place}, set, number_of);
 }
