@@ -144,6 +144,9 @@ static void leave_out_what_runtime_keeps(struct survey *survey) {
         struct record *record = record_of_live(leak->block);
         if (record) scan(survey, leak->block, record->size);
     }
+    /* What has been freed since the survey is no leak either. */
+    for (struct leak *leak = survey->leaks; leak < survey->leaks + survey->count; leak++)
+        leak->left_out |= !record_of_live(leak->block);
     quarantine_each_lock(lock_release);
 }
 

@@ -16,7 +16,9 @@ struct trace {
 /* These return 0 if there is no memory. The caller holds no lock. */
 uint32_t trace_intern(void *const *frames, size_t depth);
 uint32_t trace_with_note(uint32_t number, const char *note);
-ALWAYS_INLINE uint32_t trace_here(void) { return os_stack_number(trace_intern); }
+ALWAYS_INLINE uint32_t trace_here(void) {
+    return os_stack_number(__builtin_frame_address(0), trace_intern);
+}
 
 const struct trace *trace_of(uint32_t number);
 

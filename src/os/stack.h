@@ -15,9 +15,10 @@ size_t os_stack_capture(void **frames, size_t most);
 size_t os_stack_capture_interrupted(const void *context, void **frames, size_t most);
 
 /* Captures that many frames and returns what `number_of` makes of them, or made of the same frames
- * before, which is several times faster. A process has one such function. 0 is not remembered. */
+ * before, which is several times faster. A process has one such function. 0 is not remembered.
+ * `frame` is the caller's __builtin_frame_address(0), where the capture may start. */
 enum { STACK_NUMBERED_DEPTH = 16 };
 typedef uint32_t os_stack_numberer(void *const *frames, size_t depth);
-uint32_t os_stack_number(os_stack_numberer *number_of);
+uint32_t os_stack_number(const void *frame, os_stack_numberer *number_of);
 
 #endif

@@ -85,47 +85,64 @@ ALWAYS_INLINE uintptr_t without_signature(uintptr_t pc) {
     return pc;
 }
 
-/* A frame, and the word that its return address was read from. */
+/* A frame, and the words that `pc` and `fp` were read from, if any. */
 struct cursor {
     uintptr_t pc, sp, fp;
-    const uintptr_t *place;
+    const uintptr_t *pc_place, *fp_place;
 };
 
+/* The caller of the function with this frame address, or a frame further in. */
 #if defined(__x86_64__) || defined(__i386__)
-ALWAYS_INLINE struct cursor cursor_here(void) {
-    const uintptr_t *frame = __builtin_frame_address(0);
-    return (struct cursor){frame[1], (uintptr_t)(frame + 2), frame[0], frame + 1};
+ALWAYS_INLINE struct cursor cursor_near(const uintptr_t *frame) {
+    return (struct cursor){frame[1], (uintptr_t)(frame + 2), frame[0], frame + 1, frame};
 }
 #elif defined(__aarch64__)
-ALWAYS_INLINE struct cursor cursor_here(void) {
+ALWAYS_INLINE struct cursor cursor_near(const uintptr_t *frame) {
+    (void)frame; /* it does not tell where the stack pointer was */
     struct cursor at = {.fp = (uintptr_t)__builtin_frame_address(0)};
     __asm__ volatile("mov %1, sp\n\tadr %0, . + 4" : "=r"(at.pc), "=r"(at.sp) : : "memory");
     return at;
 }
 #else
-ALWAYS_INLINE struct cursor cursor_here(void) { return (struct cursor){0}; }
+ALWAYS_INLINE struct cursor cursor_near(const uintptr_t *frame) {
+    (void)frame;
+    return (struct cursor){0};
+}
 #endif
 
 /* Moves to the caller, or sets `pc` to 0. */
 ALWAYS_INLINE void step_out(struct cursor *at, union step step, uintptr_t bound) {
-    uintptr_t top = at->sp + step.top * WORD, fp = at->fp;
+    uintptr_t top = at->sp + step.top * WORD;
     at->pc = 0;
     if (step.kind != TOP_FROM_SP) {
-        if (step.kind == TOP_UNKNOWN || fp < at->sp || fp >= bound) return;
-        top = fp + step.top * WORD;
+        if (step.kind == TOP_UNKNOWN || at->fp < at->sp || at->fp >= bound) return;
+        top = at->fp + step.top * WORD;
         if (unlikely(step.kind == TOP_SAVED_AT_FP)) {
-            top = *((const uintptr_t *)fp - step.top);
-            fp = *(const uintptr_t *)fp;
+            at->fp_place = (const uintptr_t *)at->fp;
+            at->fp = *at->fp_place;
+            top = *(at->fp_place - step.top);
         }
     }
     if (unlikely(top <= at->sp || top > bound)) return;
-    const uintptr_t *words = (const uintptr_t *)top, *place = words - step.return_address;
-    if (step.frame_pointer) fp = *(words - step.frame_pointer);
-    *at = (struct cursor){without_signature(*place), top, fp, place};
+    if (step.frame_pointer) {
+        at->fp_place = (const uintptr_t *)top - step.frame_pointer;
+        at->fp = *at->fp_place;
+    }
+    at->pc_place = (const uintptr_t *)top - step.return_address;
+    at->pc = without_signature(*at->pc_place);
+    at->sp = top;
 }
 
-ALWAYS_INLINE void leave_tarn(struct cursor *at, uintptr_t bound) {
-    for (union step step; at->pc && (step = step_at(at->pc)).in_tarn;) step_out(at, step, bound);
+/* Moves to the first frame that is not Tarn's, and returns its caller's return address. */
+ALWAYS_INLINE uintptr_t leave_tarn(struct cursor *at, uintptr_t bound) {
+    while (likely(at->pc)) {
+        union step step = step_at(at->pc);
+        struct cursor caller = *at;
+        step_out(&caller, step, bound);
+        if (!step.in_tarn) return caller.pc;
+        *at = caller;
+    }
+    return 0;
 }
 
 ALWAYS_INLINE size_t walk(struct cursor at, void **frames, size_t most) {
@@ -139,7 +156,7 @@ ALWAYS_INLINE size_t walk(struct cursor at, void **frames, size_t most) {
 #define READS_FRAMES __attribute__((noinline, no_sanitize("address", "thread")))
 
 READS_FRAMES size_t os_stack_capture(void **frames, size_t most) {
-    return walk(cursor_here(), frames, most);
+    return walk(cursor_near(__builtin_frame_address(0)), frames, most);
 }
 
 /* One is added to the instruction's address, so that it reads like a return address. */
@@ -154,79 +171,101 @@ READS_FRAMES size_t os_stack_capture_interrupted(const void *context, void **fra
 #else
     const uintptr_t pc = UINTPTR_MAX, sp = (uintptr_t)saved, fp = 0;
 #endif
-    return walk((struct cursor){(uintptr_t)pc + 1, (uintptr_t)sp, (uintptr_t)fp, NULL}, frames,
-                most);
+    return walk((struct cursor){(uintptr_t)pc + 1, (uintptr_t)sp, (uintptr_t)fp, NULL, NULL},
+                frames, most);
 }
 
 /* A walk is a chain of loads that each wait for the last. To see that the stack is one that was
- * walked before, the loads are known in advance. A link is a return address, below the distance in
- * words from it to the next one, or 0 at the end. Each link is true by itself, so a reader that
- * meets a writer stays within the stack. */
-enum { MEMO_SETS = 1 << 11, MEMO_WAYS = 2, DISTANCE_SHIFT = 48 };
-static struct memo {
+ * walked before, the same words are compared, but their places are known in advance. A link is such
+ * a word, below the distance in words to the next one, or 0 at the end. */
+enum { MEMO_SETS = 1 << 11, MEMO_WAYS = 2, MOST_LINKS = 2 * STACK_NUMBERED_DEPTH - 1 };
+enum { DISTANCE_SHIFT = 48 };
+static _Alignas(CACHE_LINE) struct memo {
     _Atomic uint32_t version; /* odd while it is being written */
     _Atomic uint32_t number;
-    _Atomic uint64_t links[STACK_NUMBERED_DEPTH];
+    _Atomic uint64_t links[MOST_LINKS];
 } memos[MEMO_SETS][MEMO_WAYS];
 
-ALWAYS_INLINE uint32_t match(struct memo *memo, const uintptr_t *place, uintptr_t bound) {
+/* The number of the stack at `place`, or 0. Half of an update must not lead outside the stack. */
+ALWAYS_INLINE uint32_t match(struct memo *memo, const uintptr_t *place, uintptr_t low,
+                             uintptr_t bound) {
     uint32_t version = atomic_load_explicit(&memo->version, memory_order_acquire);
-    for (_Atomic uint64_t *link = memo->links;; link++) {
-        uint64_t bits = atomic_load_explicit(link, memory_order_acquire);
-        if (without_signature(*place) != bits % ((uint64_t)1 << DISTANCE_SHIFT)) return 0;
-        if (!(bits >> DISTANCE_SHIFT)) break;
-        place += bits >> DISTANCE_SHIFT;
-        if (unlikely((uintptr_t)place >= bound)) return 0;
+#pragma GCC unroll 32
+    for (size_t i = 0; i < MOST_LINKS; i++) {
+        uint64_t link = atomic_load_explicit(&memo->links[i], memory_order_acquire);
+        if (without_signature(*place) != link % ((uint64_t)1 << DISTANCE_SHIFT)) return 0;
+        int64_t distance = (int64_t)link >> DISTANCE_SHIFT;
+        if (!distance) break;
+        place += distance;
+        if (unlikely((uintptr_t)place - low >= bound - low)) return 0;
     }
     uint32_t number = atomic_load_explicit(&memo->number, memory_order_acquire);
     return load_relaxed(&memo->version) == (version & ~1u) ? number : 0;
 }
 
-static void remember(struct memo *set, const uint64_t *links, size_t count, uint32_t number) {
+struct trail {
+    uint64_t links[MOST_LINKS];
+    size_t count;
+    const uintptr_t *last;
+    bool broken;
+};
+
+static void trail_add(struct trail *trail, const uintptr_t *place, uint64_t word) {
+    trail->broken |= !place || word >> DISTANCE_SHIFT;
+    if (trail->broken) return;
+    if (trail->count) {
+        int64_t distance = place - trail->last;
+        trail->broken = !distance || distance != (int16_t)distance;
+        trail->links[trail->count - 1] |= (uint64_t)distance << DISTANCE_SHIFT;
+    }
+    trail->links[trail->count++] = word;
+    trail->last = place;
+}
+
+static void remember(struct memo *set, const struct trail *trail, uint32_t number) {
     static THREAD_LOCAL unsigned turn;
     struct memo *memo = &set[load_relaxed(&set->version) ? ++turn % MEMO_WAYS : 0];
     uint32_t version = load_relaxed(&memo->version) & ~1u;
     if (!atomic_compare_exchange_strong(&memo->version, &version, version + 1)) return;
-    for (size_t i = 0; i < count; i++)
-        atomic_store_explicit(&memo->links[i], links[i], memory_order_release);
+    for (size_t i = 0; i < trail->count; i++)
+        atomic_store_explicit(&memo->links[i], trail->links[i], memory_order_release);
     atomic_store_explicit(&memo->number, number, memory_order_release);
     atomic_store_explicit(&memo->version, version + 2, memory_order_release);
 }
 
-READS_FRAMES static uint32_t walk_and_remember(const struct cursor *from, struct memo *set,
+READS_FRAMES static uint32_t walk_and_remember(struct cursor at, struct memo *set,
                                                os_stack_numberer *number_of) {
-    struct cursor at = *from;
     uintptr_t bound = stack_bound(at.sp);
     void *frames[STACK_NUMBERED_DEPTH];
-    uint64_t links[STACK_NUMBERED_DEPTH];
+    struct trail trail = {.broken = !at.pc};
     size_t count = 0;
-    bool fits = at.pc && at.place;
-    for (const uintptr_t *last = NULL; at.pc && count < STACK_NUMBERED_DEPTH; count++) {
-        uint64_t distance = count && fits ? (uint64_t)(at.place - last) : 0;
-        fits = fits && distance <= UINT16_MAX && (uint64_t)at.pc >> DISTANCE_SHIFT == 0;
-        if (count) links[count - 1] |= distance << DISTANCE_SHIFT;
-        links[count] = at.pc;
-        frames[count] = (void *)at.pc;
-        last = at.place;
-        step_out(&at, step_at(at.pc), bound);
+    while (at.pc) {
+        trail_add(&trail, at.pc_place, at.pc);
+        frames[count++] = (void *)at.pc;
+        if (count == STACK_NUMBERED_DEPTH) break;
+        /* Such a frame may vary in size, and leave an old return address where it was. */
+        union step step = step_at(at.pc);
+        if (step.kind == TOP_FROM_FP) trail_add(&trail, at.fp_place, at.fp);
+        trail.broken |= step.kind == TOP_SAVED_AT_FP;
+        step_out(&at, step, bound);
     }
     uint32_t number = number_of(frames, count);
-    if (fits) remember(set, links, count, number);
+    if (!trail.broken) remember(set, &trail, number);
     return number;
 }
 
 /* The depth and the first two calls nearly always tell stacks apart. */
-READS_FRAMES uint32_t os_stack_number(os_stack_numberer *number_of) {
-    struct cursor at = cursor_here();
+READS_FRAMES uint32_t os_stack_number(const void *frame, os_stack_numberer *number_of) {
+    struct cursor at = cursor_near(frame);
     uintptr_t bound = stack_bound(at.sp);
-    leave_tarn(&at, bound);
-    struct cursor caller = at;
-    if (likely(at.pc)) step_out(&caller, step_at(at.pc), bound);
-    uint64_t key = (at.pc + 3 * (uint64_t)caller.pc + ((uint64_t)at.sp << 20)) * SPREAD;
+    uint64_t second = leave_tarn(&at, bound);
+    uint64_t key = (at.pc + 3 * second + ((uint64_t)at.sp << 20)) * SPREAD;
     struct memo *set = memos[key / (UINT64_MAX / MEMO_SETS + 1)];
-    for (size_t way = 0; way < MEMO_WAYS && likely(at.pc && at.place); way++) {
-        uint32_t number = match(&set[way], at.place, bound);
+    for (size_t way = 0; way < MEMO_WAYS && likely(at.pc && at.pc_place); way++) {
+        uint32_t number = match(&set[way], at.pc_place, (uintptr_t)frame, bound);
         if (likely(number)) return number;
     }
-    return walk_and_remember(&(struct cursor){at.pc, at.sp, at.fp, at.place}, set, number_of);
+    /* On some processors the cursor starts in this frame, which must outlast the walk. */
+    volatile uint32_t number = walk_and_remember(at, set, number_of);
+    return number;
 }

@@ -1,0 +1,33 @@
+tarn_test(debug_stack SOURCES stack.c LIBRARIES tarn_engine LABELS threads)
+tarn_test(debug_heap SOURCES heap.c LIBRARIES tarn_engine LABELS memory threads)
+if(TEST debug_heap)
+  set_tests_properties(debug_heap PROPERTIES ENVIRONMENT TARN_OPTIONS=quarantine=256K,leak_status=1)
+endif()
+
+if(TARN_SANITIZE OR NOT TARGET tarn_malloc_shared OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+# The same faulty program with and without ASan. Both link the library as it is shipped.
+foreach(target debug_subject debug_subject_asan)
+  add_executable(${target} subject.cpp)
+  target_compile_options(${target} PRIVATE -O0 -gdwarf-4 -w -fno-builtin -fsized-deallocation)
+  target_link_libraries(${target} PRIVATE tarn_shared Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+target_compile_options(debug_subject_asan PRIVATE -fsanitize=address)
+target_link_options(debug_subject_asan PRIVATE -fsanitize=address)
+
+set(environment SUBJECT=$<TARGET_FILE:debug_subject> ASAN_SUBJECT=$<TARGET_FILE:debug_subject_asan>
+  LIBRARY=$<TARGET_FILE:tarn_malloc_shared>)
+foreach(part misuse leaks checkers)
+  add_test(NAME debug_${part} COMMAND python3 -B -m unittest test_${part}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(debug_${part} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
+endforeach()
+
+foreach(program python compiler git sqlite)
+  add_test(NAME debug.${program}
+    COMMAND ${PROJECT_SOURCE_DIR}/tests/programs/run $<TARGET_FILE:tarn_malloc_shared> ${program})
+  set_tests_properties(debug.${program} PROPERTIES ENVIRONMENT TARN_OPTIONS=debug=1
+    FAIL_REGULAR_EXPRESSION "tarn: " LABELS programs TIMEOUT 300)
+endforeach()
