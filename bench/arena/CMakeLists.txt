@@ -1,0 +1,11 @@
+find_package(benchmark REQUIRED)
+find_path(APR_INCLUDE_DIR apr_pools.h PATH_SUFFIXES apr-1.0 apr-1 REQUIRED)
+find_library(APR_LIBRARY apr-1 REQUIRED)
+
+foreach(face arena heap)
+  add_executable(bench_${face} ${face}.cpp)
+  target_compile_options(bench_${face} PRIVATE -O2 -Wall -Wextra)
+  target_link_libraries(bench_${face} PRIVATE tarn_shared benchmark::benchmark_main Threads::Threads)
+endforeach()
+target_include_directories(bench_arena SYSTEM PRIVATE ${APR_INCLUDE_DIR})
+target_link_libraries(bench_arena PRIVATE ${APR_LIBRARY})
