@@ -17,7 +17,9 @@
 
 #ifdef __GNUC__
 #define TARN_ARENA_FORMAT(text, first) __attribute__((__format__(__printf__, text, first)))
+#define TARN_ARENA_PREFETCH(block) __builtin_prefetch((void *)((uintptr_t)(block) + 1024), 1)
 #else
+#define TARN_ARENA_PREFETCH(block) ((void)0)
 #define TARN_ARENA_FORMAT(text, first)
 #endif
 
@@ -83,6 +85,7 @@ static inline void *tarn_arena_alloc(tarn_arena *arena, size_t size) {
     char *block = arena->low;
     if (TARN_LIKELY(rounded - 1 < (size_t)(arena->high - block))) {
         arena->low = block + rounded;
+        TARN_ARENA_PREFETCH(block);
         return block;
     }
     return tarn_arena_alloc_slowly(arena, TARN_ARENA_ALIGNMENT, size);

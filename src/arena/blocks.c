@@ -72,14 +72,21 @@ static struct run *take_spare(struct arena *arena, size_t size) {
     return chunk;
 }
 
+/* After a refusal. Returns true if it is worth trying again. */
+static bool give_up_spares(struct arena *arena) {
+    bool had_some = arena->spares.first;
+    arena_release_spares(arena, 0);
+    return had_some;
+}
+
 static bool grow(struct arena *arena, size_t size) {
     struct run *chunk = take_spare(arena, size);
     if (!chunk) {
         size_t bytes = max_size(size, max_size(arena->chunk_bytes, arena->last_peak_bytes));
         size_t pages =
             (size_t)1 << highest_bit(2 * pages_for(min_size(bytes, MOST_CHUNK_BYTES)) - 1);
-        chunk = budget_take(&arena->budget, size, pages);
-        if (!chunk) return false;
+        while (!(chunk = budget_take(&arena->budget, size, pages)))
+            if (!give_up_spares(arena)) return false;
         adopt(arena, chunk, false);
     }
     push_chunk(arena, chunk);
@@ -99,18 +106,25 @@ void arena_release_spares(struct arena *arena, size_t kept_bytes) {
     budget_release_all(&arena->budget, &surplus);
 }
 
-/* As much as the task before this one needed too. Under a limit, spares would be lost to relatives
- * and to big blocks, so they go to the engine, which keeps pages warm for everyone. */
+static bool is_limited(const struct arena *arena) {
+    return arena && budget_tightest(&arena->budget) != NO_LIMIT;
+}
+
+/* As much as the task before this one needed too. Relatives that share a limit cannot take each
+ * other's spares, so theirs go to the engine, which keeps pages warm for everyone. An arena that
+ * could still have its first child keeps too little to matter. */
 static size_t warm_bytes(const struct arena *arena) {
-    if (budget_tightest(&arena->budget) != NO_LIMIT) return 0;
-    return clamp_size(arena->last_peak_bytes, LEAST_WARM_BYTES, MOST_WARM_BYTES);
+    if (is_limited(arena->parent) || (is_limited(arena) && load_relaxed(&arena->births))) return 0;
+    return min_size(clamp_size(arena->last_peak_bytes, LEAST_WARM_BYTES, MOST_WARM_BYTES),
+                    budget_tightest(&arena->budget) / 64);
 }
 
 /* Big blocks */
 
 static void *allocate_big(struct arena *arena, size_t size, size_t alignment, bool zeroed) {
-    struct run *run = budget_take_large(&arena->budget, size, alignment, zeroed);
-    if (!run) return NULL;
+    struct run *run;
+    while (!(run = budget_take_large(&arena->budget, size, alignment, zeroed)))
+        if (!give_up_spares(arena)) return NULL;
     adopt(arena, run, true);
     ((struct piece *)run)->serial = ++arena->serial;
     list_push_back(&arena->bigs, &run->link);
@@ -140,8 +154,9 @@ static void *resize_big(struct arena *arena, struct piece *piece, size_t size) {
     struct link place = piece->run.link;
     uint64_t serial = piece->serial;
     size_t before = run_bytes(&piece->run);
-    struct run *run = budget_resize_large(&arena->budget, &piece->run, size);
-    if (!run) return NULL;
+    struct run *run;
+    while (!(run = budget_resize_large(&arena->budget, &piece->run, size)))
+        if (!give_up_spares(arena)) return NULL;
     run->link = place;
     *(place.previous ? &place.previous->next : &arena->bigs.first) = &run->link;
     *(place.next ? &place.next->previous : &arena->bigs.last) = &run->link;
@@ -183,7 +198,7 @@ void arena_start_over(struct arena *arena) {
     arena->last_peak_bytes = arena->peak_bytes;
     arena->peak_bytes = 0;
     arena_open_buffer(arena);
-    if (!arena->buffer && arena->spares.last) push_chunk(arena, take_spare(arena, 0));
+    if (!arena->buffer && !is_limited(arena) && arena->spares.last) push_chunk(arena, take_spare(arena, 0));
 }
 
 /* Allocating */

@@ -2,6 +2,7 @@
  * program's limit callback. */
 #include "heap/private.h"
 
+#include "heap/large.h"
 #include "heap/private_front.h"
 #include "heap/thread.h"
 #include "page/metadata.h"
@@ -9,7 +10,7 @@
 
 #include <string.h>
 
-enum { BATCH = (FRONT_ROOM + 1) / 2 };
+#define MOST_IDLE_LARGE (256 * KIB)
 
 /* Spans. A bin does not list its full ones, so the heap does. */
 
@@ -46,37 +47,55 @@ static void note_empty(struct tarn_heap *heap, size_t size_class, struct span *s
         *idle = span;
 }
 
+/* Blocks that were freed in order go back a range at a time. */
 static void put_blocks(struct tarn_heap *heap, size_t size_class, void *const *blocks, size_t count,
                        struct list *empty) {
     size_t size = classes.size[size_class];
-    for (size_t i = 0; i < count; i++) {
-        struct span *span = (struct span *)page_run_if_tagged(page_of(blocks[i]), TAG_PRIVATE);
-        if (unlikely(!span || span->owner != heap || span->block_size != size))
-            misuse_double_free(blocks[i]);
-        if (!span->free_count) list_remove(&heap->full_spans, &span->run.link);
-        span_put(span, blocks[i]);
-        if (bin_note_put(&heap->bins[size_class], span, 1))
-            note_empty(heap, size_class, span, empty);
-    }
     heap->blocks -= count;
     heap->bytes -= count * size;
+    for (size_t length; count; blocks += length, count -= length) {
+        struct span *span = (struct span *)page_run_if_tagged(page_of(*blocks), TAG_PRIVATE);
+        if (unlikely(!span || span->owner != heap || span->size_class != size_class))
+            misuse_double_free(*blocks);
+        if (!span->free_count) list_remove(&heap->full_spans, &span->run.link);
+        uintptr_t step = count > 1 ? (uintptr_t)blocks[1] - (uintptr_t)blocks[0] : 0;
+        if (step == size || -step == size) {
+            length = span_put_streak(span, blocks, count);
+        } else {
+            length = 1;
+            span_put(span, *blocks);
+        }
+        if (bin_note_put(&heap->bins[size_class], span, length))
+            note_empty(heap, size_class, span, empty);
+    }
 }
 
 /* Returns the oldest blocks of a stack, so that at most `kept` are left. */
-static void spill(struct tarn_heap *heap, size_t size_class, struct front_stack *stack, size_t kept,
+static void spill(struct tarn_heap *heap, struct front *front, size_t size_class, size_t kept,
                   struct list *empty) {
-    size_t top = load_relaxed(&stack->top), count = excess_over(FRONT_ROOM - top, kept);
+    size_t count = excess_over(front_depth(front, size_class), kept);
     if (!count) return;
-    put_blocks(heap, size_class, stack->blocks + top + kept, count, empty);
-    memmove(stack->blocks + top + count, stack->blocks + top, kept * sizeof(void *));
-    store_relaxed(&stack->top, top + count);
+    void **top = load_relaxed(&front->top[size_class]);
+    put_blocks(heap, size_class, top + kept, count, empty);
+    memmove((void *)(top + count), (void *)top, kept * sizeof *top);
+    store_relaxed(&front->top[size_class], top + count);
+}
+
+static void replace_idle_large(struct tarn_heap *heap, struct run *run, struct list *empty) {
+    struct run *idle = heap->idle_large;
+    heap->idle_large = run;
+    if (run) page_mark(run_first(run), run, TAG_CACHED);
+    if (!idle) return;
+    page_mark(run_first(idle), idle, TAG_NONE);
+    list_push_back(empty, &idle->link);
 }
 
 void private_collect(struct tarn_heap *heap, struct list *empty) {
     fronts_close(heap);
     for (struct link *link = heap->all_fronts.first; link; link = link->next)
-        for (size_t i = 0; i < FRONT_CLASSES; i++)
-            spill(heap, i + 1, &((struct front *)link)->stacks[i], 0, empty);
+        for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
+            spill(heap, (struct front *)link, size_class, 0, empty);
+    replace_idle_large(heap, NULL, empty);
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
         if (is_empty(heap->idle[size_class]))
             retire(heap, size_class, heap->idle[size_class], empty);
@@ -110,18 +129,30 @@ static void *refuse(struct tarn_heap *heap) {
 
 /* The caller holds the lock. */
 static void *take_small(struct tarn_heap *heap, size_t size_class) {
-    struct front_stack *stack = front_stack_for(heap, size_class);
+    struct front *front = front_for(heap);
     void *block = NULL;
-    if (!stack) {
+    if (!front) {
         take_blocks(heap, size_class, &block, 1);
         return block;
     }
-    if (load_relaxed(&stack->top) == FRONT_ROOM) {
-        size_t count = min_size(BATCH, load_relaxed(&heap->bins[size_class].free_blocks));
-        take_blocks(heap, size_class, stack->blocks + FRONT_ROOM - count, count);
-        store_relaxed(&stack->top, FRONT_ROOM - count);
+    if (!front_depth(front, size_class)) {
+        size_t count = min_size((front_room(front, size_class) + 1) / 2, load_relaxed(&heap->bins[size_class].free_blocks));
+        void **top = front_bottom(front, size_class) - count;
+        take_blocks(heap, size_class, top, count);
+        store_relaxed(&front->top[size_class], top);
     }
-    return front_pop(stack);
+    return front_pop(front, size_class);
+}
+
+/* A class gets a span when its requests have added up to half a page. Until then the next power of
+ * two serves them, so that a small heap has a few spans and not dozens. The caller holds the lock. */
+static size_t serving_class(struct tarn_heap *heap, size_t size_class) {
+    size_t size = classes.size[size_class];
+    if (likely(load_relaxed(&heap->bins[size_class].blocks)) || is_power_of_two(size) ||
+        (heap->borrowed[size_class] + (size_t)1) * size > PAGE_BYTES / 2)
+        return size_class;
+    heap->borrowed[size_class]++;
+    return class_of((size_t)2 << highest_bit(size));
 }
 
 /* The first span of a class is as short as can be, so that a small heap can hold many sizes. */
@@ -132,6 +163,7 @@ static void *take_from_new_span(struct tarn_heap *heap, size_t size_class) {
         budget_take(&heap->budget, size, first ? pages_for(size) : classes.pages[size_class]);
     if (!run) return NULL;
     struct span *span = span_format(run, size, NULL, heap);
+    span->size_class = (uint8_t)size_class;
     span->capacity = span->free_count =
         (uint16_t)min_size(span->capacity, budget_tightest(&heap->budget) / size);
 
@@ -157,10 +189,11 @@ static void *take_any(struct tarn_heap *heap, size_t size_class, size_t alignmen
 
 static void *allocate_small(struct tarn_heap *heap, size_t size_class, size_t alignment) {
     lock_acquire(&heap->lock);
-    void *block = take_small(heap, size_class);
+    size_t serving = serving_class(heap, size_class);
+    void *block = take_small(heap, serving);
     lock_release_and_leave(&heap->lock);
     if (likely(block)) return block;
-    block = take_from_new_span(heap, size_class);
+    block = take_from_new_span(heap, serving);
     if (block) return block;
     private_reclaim(heap);
     block = take_from_new_span(heap, size_class);
@@ -168,70 +201,90 @@ static void *allocate_small(struct tarn_heap *heap, size_t size_class, size_t al
 }
 
 static void free_small(struct tarn_heap *heap, struct span *span, void *block) {
-    size_t size_class = class_of(span->block_size);
+    size_t size_class = span->size_class;
     struct list empty = {0};
     lock_acquire(&heap->lock);
-    struct front_stack *stack = front_stack_for(heap, size_class);
-    if (stack) {
+    struct front *front = front_for(heap);
+    if (front) {
         if (span_is_free(span, span_index(span, block))) misuse_double_free(block);
-        if (!load_relaxed(&stack->top)) spill(heap, size_class, stack, FRONT_ROOM - BATCH, &empty);
-        if (!front_push(stack, block)) misuse_double_free(block);
+        size_t room = front_room(front, size_class);
+        if (front_depth(front, size_class) == room) spill(heap, front, size_class, room / 2, &empty);
+        if (!front_push(front, size_class, block)) misuse_double_free(block);
     } else {
         put_blocks(heap, size_class, &block, 1, &empty);
     }
     private_unlock(heap, &empty);
 }
 
-/* Large blocks. While one is being resized it is counted, but neither listed nor tagged. */
+/* Large blocks. The caller of the first two holds the lock. */
 
-static void *enlist_large(struct tarn_heap *heap, struct run *run, size_t new_blocks) {
+static void *enlist_large(struct tarn_heap *heap, struct run *run) {
     struct span *record = (struct span *)run;
-    void *block = run->start;
     record->owner = heap;
-    record->block_size = record->capacity = record->free_count = 0;
-    lock_acquire(&heap->lock);
+    record->capacity = record->free_count = 0;
+    record->size_class = CLASS_COUNT;
     page_mark(run_first(run), run, TAG_PRIVATE);
     list_push_back(&heap->large_blocks, &run->link);
-    heap->blocks += new_blocks;
     heap->bytes += run_bytes(run);
     note_peak(heap);
+    return run->start;
+}
+
+static void delist_large(struct tarn_heap *heap, struct run *run) {
+    page_mark(run_first(run), run, TAG_NONE);
+    list_remove(&heap->large_blocks, &run->link);
+    heap->bytes -= run_bytes(run);
+}
+
+static bool fits_well(const struct run *run, size_t size, size_t alignment) {
+    return run && size <= run_bytes(run) && pages_for(size) >= run->pages - run->pages / 5 &&
+           (uintptr_t)run->start % alignment == 0;
+}
+
+static void *allocate_large(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
+    lock_acquire(&heap->lock);
+    struct run *run = heap->idle_large;
+    if (!zeroed && fits_well(run, size, alignment)) {
+        heap->idle_large = NULL;
+    } else {
+        lock_release_and_leave(&heap->lock);
+        run = budget_take_large(&heap->budget, size, alignment, zeroed);
+        if (!run) private_reclaim(heap);
+        if (!run) run = budget_take_large(&heap->budget, size, alignment, zeroed);
+        if (!run) return NULL;
+        lock_acquire(&heap->lock);
+    }
+    heap->blocks++;
+    void *block = enlist_large(heap, run);
     lock_release_and_leave(&heap->lock);
     return block;
 }
 
-static void delist_large(struct tarn_heap *heap, struct run *run) {
-    lock_acquire(&heap->lock);
-    page_mark(run_first(run), run, TAG_NONE);
-    list_remove(&heap->large_blocks, &run->link);
-    heap->bytes -= run_bytes(run);
-    lock_release_and_leave(&heap->lock);
-}
-
-static void *allocate_large(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
-    struct run *run = budget_take_large(&heap->budget, size, alignment, zeroed);
-    if (!run) {
-        private_reclaim(heap);
-        run = budget_take_large(&heap->budget, size, alignment, zeroed);
-    }
-    return run ? enlist_large(heap, run, 1) : NULL;
-}
-
 static void free_large(struct tarn_heap *heap, struct run *run) {
-    delist_large(heap, run);
-    budget_release_large(&heap->budget, run);
+    struct list empty = {0};
     lock_acquire(&heap->lock);
+    delist_large(heap, run);
     heap->blocks--;
-    private_unlock(heap, &(struct list){0});
+    bool kept = !heap->released && run_bytes(run) <= MOST_IDLE_LARGE;
+    if (kept)
+        replace_idle_large(heap, run, &empty);
+    else
+        budget_refund(&heap->budget, run_bytes(run));
+    private_unlock(heap, &empty);
+    if (!kept) large_release(self.shard, run);
 }
 
+/* Meanwhile the block is counted, which keeps a released heap alive, but not listed or tagged. */
 static void *resize_large(struct tarn_heap *heap, struct run *run, size_t size) {
+    lock_acquire(&heap->lock);
     delist_large(heap, run);
+    lock_release_and_leave(&heap->lock);
     struct run *resized = budget_resize_large(&heap->budget, run, size);
-    if (!resized) {
-        private_reclaim(heap);
-        resized = budget_resize_large(&heap->budget, run, size);
-    }
-    void *block = enlist_large(heap, resized ? resized : run, 0);
+    if (!resized) private_reclaim(heap);
+    if (!resized) resized = budget_resize_large(&heap->budget, run, size);
+    lock_acquire(&heap->lock);
+    void *block = enlist_large(heap, resized ? resized : run);
+    lock_release_and_leave(&heap->lock);
     return resized ? block : refuse(heap);
 }
 
@@ -309,6 +362,7 @@ void private_clear(struct tarn_heap *heap) {
     struct list runs = {0};
     lock_acquire(&heap->lock);
     fronts_delete(heap);
+    replace_idle_large(heap, NULL, &runs);
     untag_all(&heap->full_spans, &runs);
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
         struct bin *bin = &heap->bins[size_class];

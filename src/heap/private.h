@@ -1,6 +1,6 @@
 /* A private heap has its own spans and large blocks, under its own lock. Their pages are tagged
  * TAG_PRIVATE, and their records are spans whose owner is the heap; that of a large block has no
- * capacity and no block size. None of its blocks ever enters a thread's cache, so all that a heap
+ * capacity, and the class CLASS_COUNT. None of its blocks ever enters a thread's cache, so all that a heap
  * has can be found from the heap. heap/private_front.h keeps the lock out of the common calls. */
 #ifndef TARN_HEAP_PRIVATE_H
 #define TARN_HEAP_PRIVATE_H
@@ -26,6 +26,8 @@ struct tarn_heap {
     bool released; /* its last block ends it */
     struct list all_fronts, full_spans, large_blocks;
     struct span *idle[CLASS_COUNT]; /* the one span of a class that may stay while it is empty */
+    struct run *idle_large;         /* the last one freed, tagged TAG_CACHED */
+    uint8_t borrowed[CLASS_COUNT];  /* requests that a larger class has served */
     struct bin bins[CLASS_COUNT];
 
     struct budget budget;

@@ -6,10 +6,12 @@
 #include "os/process.h"
 #include "page/metadata.h"
 
-/* A heap that is hardly used is not worth a front. */
-enum { CALLS_WITHOUT_FRONT = 32, SPINS = 1000, SEATS_IN_WORD = 32 };
+#include <string.h>
 
-THREAD_LOCAL size_t own_seat;
+/* A heap that is hardly used is not worth a front, nor a brief one a deep front. */
+enum { CALLS_WITHOUT_FRONT = 32, MISSES_WHILE_SHALLOW = 2048, SPINS = 1000, SEATS_IN_WORD = 32 };
+
+THREAD_LOCAL struct seat own_seat;
 
 static _Atomic uint32_t taken_seats[SEAT_COUNT / SEATS_IN_WORD] = {1};
 
@@ -22,47 +24,78 @@ static void seat_take(void) {
         for (uint32_t vacant; (vacant = ~load_relaxed(&taken_seats[word]));) {
             size_t seat = word * SEATS_IN_WORD + lowest_bit(vacant);
             if (atomic_fetch_or(&taken_seats[word], seat_bit(seat)) & seat_bit(seat)) continue;
-            own_seat = seat;
+            own_seat.number = seat;
             return;
         }
 }
 
 void seat_leave(void) {
-    if (own_seat) atomic_fetch_and(&taken_seats[own_seat / SEATS_IN_WORD], ~seat_bit(own_seat));
-    own_seat = 0;
+    if (own_seat.number) atomic_fetch_and(&taken_seats[own_seat.number / SEATS_IN_WORD], ~seat_bit(own_seat.number));
+    own_seat.number = 0;
 }
 
 void seats_reset_in_child(void) {
     for (size_t word = 0; word < COUNT_OF(taken_seats); word++)
         store_relaxed(&taken_seats[word], word == 0);
-    atomic_fetch_or(&taken_seats[own_seat / SEATS_IN_WORD], seat_bit(own_seat));
+    atomic_fetch_or(&taken_seats[own_seat.number / SEATS_IN_WORD], seat_bit(own_seat.number));
 }
 
-static NOINLINE struct front *front_create(struct tarn_heap *heap) {
-    if (heap->locked_calls++ < CALLS_WITHOUT_FRONT) return NULL;
-    if (!own_seat) seat_take();
-    if (!own_seat) return NULL;
-    struct front *front = load_relaxed(&heap->fronts[own_seat]);
-    if (front) return front; /* left by the last thread in this seat */
-    front = metadata_allocate(sizeof *front, self.shard);
+static size_t slot_bytes(bool deep) {
+    return (front_bottom_slot(deep, CLASS_COUNT - 1) + 1) * sizeof(void *);
+}
+
+static size_t front_size(bool deep) { return sizeof(struct front) + slot_bytes(deep); }
+
+static struct front *front_create(struct tarn_heap *heap, bool deep) {
+    struct front *front = metadata_allocate(front_size(deep), self.shard);
     if (!front) return NULL;
-    for (size_t i = 0; i < FRONT_CLASSES; i++) store_relaxed(&front->stacks[i].top, FRONT_ROOM);
+    front->deep = deep;
+    memset((void *)front->slots, 0xFF, slot_bytes(deep));
+    for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++) {
+        *front_bottom(front, size_class) = NULL;
+        store_relaxed(&front->top[size_class], front_bottom(front, size_class));
+    }
+    store_relaxed(&front->top[CLASS_COUNT], front->slots + 1);
     list_push_front(&heap->all_fronts, &front->link);
-    store_relaxed(&heap->fronts[own_seat], front);
+    store_relaxed(&heap->fronts[own_seat.number], front);
     return front;
 }
 
-struct front_stack *front_stack_for(struct tarn_heap *heap, size_t size_class) {
-    if (size_class > FRONT_CLASSES || heap->released) return NULL;
-    struct front *front = load_relaxed(&heap->fronts[own_seat]);
-    if (unlikely(!front)) front = front_create(heap);
+static NOINLINE struct front *first_front(struct tarn_heap *heap) {
+    if (heap->locked_calls++ < CALLS_WITHOUT_FRONT) return NULL;
+    if (!own_seat.number) seat_take();
+    if (!own_seat.number) return NULL;
+    struct front *inherited = load_relaxed(&heap->fronts[own_seat.number]);
+    return inherited ? inherited : front_create(heap, false);
+}
+
+static COLD struct front *deepen(struct tarn_heap *heap, struct front *shallow) {
+    struct front *front = front_create(heap, true);
+    if (!front) return shallow;
+    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
+        size_t depth = front_depth(shallow, size_class);
+        void **top = front_bottom(front, size_class) - depth;
+        memcpy((void *)top, (void *)load_relaxed(&shallow->top[size_class]), depth * sizeof *top);
+        store_relaxed(&front->top[size_class], top);
+    }
+    list_remove(&heap->all_fronts, &shallow->link);
+    metadata_free(shallow, front_size(false));
+    return front;
+}
+
+struct front *front_for(struct tarn_heap *heap) {
+    if (heap->released) return NULL;
+    struct front *front = load_relaxed(&heap->fronts[own_seat.number]);
+    if (unlikely(!front)) front = first_front(heap);
     if (!front) return NULL;
+    if (unlikely(++front->misses == MISSES_WHILE_SHALLOW) && !front->deep)
+        front = deepen(heap, front);
     store_relaxed(&front->open, true);
-    return &front->stacks[size_class - 1];
+    return front;
 }
 
 void fronts_close(struct tarn_heap *heap) {
-    struct front *own = load_relaxed(&heap->fronts[own_seat]);
+    struct front *own = load_relaxed(&heap->fronts[own_seat.number]);
     bool others_were_open = false;
     for (struct link *link = heap->all_fronts.first; link; link = link->next) {
         struct front *front = (struct front *)link;
@@ -80,17 +113,17 @@ void fronts_close(struct tarn_heap *heap) {
 
 void fronts_discount(struct tarn_heap *heap, size_t *blocks, size_t *bytes) {
     for (struct link *link = heap->all_fronts.first; link; link = link->next)
-        for (size_t i = 0; i < FRONT_CLASSES; i++) {
-            size_t count = FRONT_ROOM - load_relaxed(&((struct front *)link)->stacks[i].top);
+        for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
+            size_t count = front_depth((struct front *)link, size_class);
             *blocks = excess_over(*blocks, count);
-            *bytes = excess_over(*bytes, count * classes.size[i + 1]);
+            *bytes = excess_over(*bytes, count * classes.size[size_class]);
         }
 }
 
 void fronts_delete(struct tarn_heap *heap) {
     if (!heap->all_fronts.first) return;
     for (struct front *front; (front = list_pop(&heap->all_fronts));)
-        metadata_free(front, sizeof *front);
+        metadata_free(front, front_size(front->deep));
     for (size_t seat = 0; seat < SEAT_COUNT; seat++) store_relaxed(&heap->fronts[seat], NULL);
 }
 

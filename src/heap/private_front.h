@@ -1,4 +1,4 @@
-/* A front is a few small, free blocks of one private heap that one thread takes and returns with no
+/* A front is some free blocks of one private heap that one thread takes and returns with no
  * lock and no atomic instruction. It belongs to the heap and not to the thread, which has only a
  * seat: a number that picks its front in every heap, and passes to another thread when it ends.
  *
@@ -18,38 +18,55 @@
 
 #include "heap/private.h"
 
-#define FRONT_MOST_BYTES KIB
-enum { FRONT_CLASSES = 32, FRONT_ROOM = 29 };
-
+/* A stack for each class, as in a thread's cache: it grows downwards from a null. The stacks lie end
+ * to end and no other slot is ever null, so a stack is full when it meets the null of the one below.
+ *
+ * The store to `top` completes a change, so the child of a fork can keep the blocks of threads that
+ * it does not have. */
 struct front {
     struct link link;
     _Atomic bool busy, open;
-
-    /* As in a thread's cache, it grows downwards from a null. The store to `top` completes a
-     * change, so the child of a fork can keep the blocks of threads that it does not have. */
-    struct front_stack {
-        _Atomic size_t top;
-        void *blocks[FRONT_ROOM + 1];
-    } stacks[FRONT_CLASSES]; /* by class less one */
+    bool deep; /* it has missed often, and has been given longer stacks */
+    unsigned misses;
+    _Atomic(void **) top[CLASS_COUNT + 1]; /* the last, for large blocks, is always full */
+    void *slots[];
 };
-_Static_assert(sizeof(struct front) <= 8 * KIB, "records come in powers of two");
 
-/* 0 for none. No heap has a front there. */
-extern INTERNAL THREAD_LOCAL size_t own_seat;
+extern INTERNAL THREAD_LOCAL struct seat {
+    size_t number;            /* 0 for none. No heap has a front there. */
+    struct tarn_heap *recent; /* where the thread freed last. That heap may be gone. */
+} own_seat;
 
-ALWAYS_INLINE void *front_pop(struct front_stack *stack) {
-    size_t top = load_relaxed(&stack->top);
-    void *block = stack->blocks[top];
-    if (likely(block)) store_relaxed(&stack->top, top + 1);
+/* Where the null of a class's stack is. Stacks are shorter from 256 bytes on, and again from 1 KiB. */
+static inline size_t front_bottom_slot(bool deep, size_t size_class) {
+    size_t small = 32 * min_size(size_class, 16) + 16 * min_size(excess_over(size_class, 16), 16);
+    return (deep ? 8 * small : small) + 4 * excess_over(size_class, 32);
+}
+
+static inline void **front_bottom(struct front *front, size_t size_class) {
+    return &front->slots[front_bottom_slot(front->deep, size_class)];
+}
+
+static inline size_t front_room(struct front *front, size_t size_class) {
+    return (size_t)(front_bottom(front, size_class) - front_bottom(front, size_class - 1)) - 1;
+}
+
+static inline size_t front_depth(struct front *front, size_t size_class) {
+    return (size_t)(front_bottom(front, size_class) - load_relaxed(&front->top[size_class]));
+}
+
+ALWAYS_INLINE void *front_pop(struct front *front, size_t size_class) {
+    void **top = load_relaxed(&front->top[size_class]), *block = *top;
+    if (likely(block)) store_relaxed(&front->top[size_class], top + 1);
     return block;
 }
 
 /* Fails if the stack is full, or if the block is the one just pushed. */
-ALWAYS_INLINE bool front_push(struct front_stack *stack, void *block) {
-    size_t top = load_relaxed(&stack->top);
-    if (unlikely(!top || stack->blocks[top] == block)) return false;
-    stack->blocks[top - 1] = block;
-    atomic_store_explicit(&stack->top, top - 1, memory_order_release);
+ALWAYS_INLINE bool front_push(struct front *front, size_t size_class, void *block) {
+    void **top = load_relaxed(&front->top[size_class]);
+    if (unlikely(!top[-1]) || unlikely(*top == block)) return false;
+    top[-1] = block;
+    atomic_store_explicit(&front->top[size_class], top - 1, memory_order_release);
     return true;
 }
 
@@ -66,32 +83,41 @@ ALWAYS_INLINE void front_leave(struct front *front) {
 
 /* A block from this thread's front, or NULL. */
 ALWAYS_INLINE void *private_try_allocate(struct tarn_heap *heap, size_t size) {
-    struct front *front = load_relaxed(&heap->fronts[own_seat]);
-    if (unlikely(size > FRONT_MOST_BYTES || !front)) return NULL;
-    struct front_stack *stack = &front->stacks[class_of(size) - 1];
-    void *block = likely(front_enter(front)) ? front_pop(stack) : NULL;
+    struct front *front = load_relaxed(&heap->fronts[own_seat.number]);
+    if (unlikely(size > SMALL_MOST) || unlikely(!front)) return NULL;
+    size_t size_class = class_of(size);
+    void *block = likely(front_enter(front)) ? front_pop(front, size_class) : NULL;
     front_leave(front);
     return block;
 }
 
 /* Takes any pointer. Succeeds if it is a private heap's block that fits in this thread's front. */
 ALWAYS_INLINE bool private_try_free(void *block) {
-    size_t seat = own_seat;
-    struct span *span =
-        seat ? (struct span *)page_run_if_tagged(page_of(block), TAG_PRIVATE) : NULL;
-    if (!span || unlikely(span->block_size - 1 >= FRONT_MOST_BYTES)) return false;
-    struct front *front = load_relaxed(&((struct tarn_heap *)span->owner)->fronts[seat]);
-    if (unlikely(!front || (uintptr_t)block % BLOCK_ALIGNMENT)) return false;
-    struct front_stack *stack = &front->stacks[class_of(span->block_size) - 1];
-    bool pushed = likely(front_enter(front)) && front_push(stack, block);
+    size_t seat = own_seat.number;
+    if (unlikely(!seat)) return false;
+    struct span *span = (struct span *)page_run_if_tagged(page_of(block), TAG_PRIVATE);
+    if (unlikely(!span)) return false;
+
+    /* Guessing the heap lets the processor load the front while it still waits for the span. */
+    struct tarn_heap *heap = own_seat.recent;
+    uintptr_t difference = (uintptr_t)heap ^ (uintptr_t)span->owner;
+    settle_in_register(difference);
+    if (unlikely(difference)) {
+        heap = own_seat.recent = span->owner;
+        settle_in_register(heap);
+    }
+    struct front *front = load_relaxed(&heap->fronts[seat]);
+    if (unlikely(!front) || unlikely((uintptr_t)block % BLOCK_ALIGNMENT)) return false;
+    size_t size_class = span->size_class;
+    bool pushed = likely(front_enter(front)) && front_push(front, size_class, block);
     front_leave(front);
     return pushed;
 }
 
 /* The caller of these holds the heap's lock. */
 
-/* This thread's stack for the class, in a front that is now open; or NULL if it gets none. */
-struct front_stack *front_stack_for(struct tarn_heap *heap, size_t size_class);
+/* This thread's front, now open; or NULL if it gets none. Each call counts as a miss. */
+struct front *front_for(struct tarn_heap *heap);
 
 /* Closes every front, and waits until no thread is inside one. */
 void fronts_close(struct tarn_heap *heap);
