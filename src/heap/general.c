@@ -88,7 +88,7 @@ void general_free(void *block) {
     size_t size_class = class_of_tag(tag);
     if (size_class)
         free_small(self.cache, block, tag, size_class);
-    else if (tag == TAG_PRIVATE)
+    else if (tag_is_private(tag))
         private_free(block);
     else
         free_large(block, tag);
@@ -142,7 +142,7 @@ static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
 void *general_resize(void *block, size_t size) {
     unsigned tag = (unsigned)address_tag(block);
     size_t size_class = class_of_tag(tag), room = classes.size[size_class];
-    if (tag == TAG_PRIVATE) return private_resize(block, size);
+    if (tag_is_private(tag)) return private_resize(block, size);
     if (!size_class) return resize_large(block, tag, size);
     if (size > room) return grow_small(block, tag, size);
     return size + BLOCK_ALIGNMENT > room / 2 ? block : shrink_by_moving(block, size);
@@ -151,6 +151,6 @@ void *general_resize(void *block, size_t size) {
 size_t general_usable_size(const void *block) {
     unsigned tag = (unsigned)address_tag(block);
     size_t size_class = class_of_tag(tag);
-    if (tag == TAG_PRIVATE) return private_usable_size(block);
+    if (tag_is_private(tag)) return private_usable_size(block);
     return size_class ? classes.size[size_class] : run_bytes(large_run(block, tag));
 }

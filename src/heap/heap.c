@@ -35,7 +35,7 @@ void heap_free_slowly(void *block, size_t size, unsigned flags) {
     struct cache *cache = self.fast;
     bool done = size_class ? (uintptr_t)block % BLOCK_ALIGNMENT == 0 &&
                                  cache_push(cache, cache_stack_for(cache, tag, size_class), block)
-                           : !block || private_try_free(block);
+                           : private_try_free(block, tag) || !block;
     if (!done) release(block, size, flags);
 }
 

@@ -54,8 +54,8 @@ static void put_blocks(struct tarn_heap *heap, size_t size_class, void *const *b
     heap->blocks -= count;
     heap->bytes -= count * size;
     for (size_t length; count; blocks += length, count -= length) {
-        struct span *span = (struct span *)page_run_if_tagged(page_of(*blocks), TAG_PRIVATE);
-        if (unlikely(!span || span->owner != heap || span->size_class != size_class))
+        struct span *span = (struct span *)page_run_if_tagged(page_of(*blocks), private_tag(size_class));
+        if (unlikely(!span || span->owner != heap))
             misuse_double_free(*blocks);
         if (!span->free_count) list_remove(&heap->full_spans, &span->run.link);
         uintptr_t step = count > 1 ? (uintptr_t)blocks[1] - (uintptr_t)blocks[0] : 0;
@@ -163,13 +163,12 @@ static void *take_from_new_span(struct tarn_heap *heap, size_t size_class) {
         budget_take(&heap->budget, size, first ? pages_for(size) : classes.pages[size_class]);
     if (!run) return NULL;
     struct span *span = span_format(run, size, NULL, heap);
-    span->size_class = (uint8_t)size_class;
     span->capacity = span->free_count =
         (uint16_t)min_size(span->capacity, budget_tightest(&heap->budget) / size);
 
     void *block = NULL;
     lock_acquire(&heap->lock);
-    run_mark(run, TAG_PRIVATE);
+    run_mark(run, private_tag(size_class));
     bin_add(&heap->bins[size_class], span);
     take_blocks(heap, size_class, &block, 1);
     note_peak(heap);
@@ -201,7 +200,7 @@ static void *allocate_small(struct tarn_heap *heap, size_t size_class, size_t al
 }
 
 static void free_small(struct tarn_heap *heap, struct span *span, void *block) {
-    size_t size_class = span->size_class;
+    size_t size_class = class_of(span->block_size);
     struct list empty = {0};
     lock_acquire(&heap->lock);
     struct front *front = front_for(heap);
@@ -222,7 +221,6 @@ static void *enlist_large(struct tarn_heap *heap, struct run *run) {
     struct span *record = (struct span *)run;
     record->owner = heap;
     record->capacity = record->free_count = 0;
-    record->size_class = CLASS_COUNT;
     page_mark(run_first(run), run, TAG_PRIVATE);
     list_push_back(&heap->large_blocks, &run->link);
     heap->bytes += run_bytes(run);
@@ -328,7 +326,7 @@ static void *move(struct tarn_heap *heap, void *block, size_t kept, size_t size)
     void *moved = allocate(heap, size, 1, false);
     if (!moved) return NULL;
     memcpy(moved, block, kept);
-    if (!private_try_free(block)) private_free(block);
+    if (!private_try_free(block, page_tag(page_of(block)))) private_free(block);
     return moved;
 }
 

@@ -1,6 +1,6 @@
 /* A private heap has its own spans and large blocks, under its own lock. Their pages are tagged
  * TAG_PRIVATE, and their records are spans whose owner is the heap; that of a large block has no
- * capacity, and the class CLASS_COUNT. None of its blocks ever enters a thread's cache, so all that a heap
+ * capacity. None of its blocks ever enters a thread's cache, so all that a heap
  * has can be found from the heap. heap/private_front.h keeps the lock out of the common calls. */
 #ifndef TARN_HEAP_PRIVATE_H
 #define TARN_HEAP_PRIVATE_H
@@ -38,13 +38,19 @@ _Static_assert(sizeof(struct tarn_heap) <= 8 * KIB, "records come in powers of t
 
 static inline struct watch *private_watch(struct tarn_heap *heap) { return heap->watch; }
 
+/* Where a page of malloc's has the shard, a private one has the class, or 0 for a large block. */
+static inline unsigned private_tag(size_t size_class) {
+    return (unsigned)size_class << TAG_SHARD_SHIFT | TAG_PRIVATE;
+}
+static inline size_t private_class_of_tag(unsigned tag) { return tag >> TAG_SHARD_SHIFT; }
+static inline bool tag_is_private(unsigned tag) { return (tag & TAG_CLASS_MASK) == TAG_PRIVATE; }
+
 /* The heap of a live block, or NULL for the process's. */
 static inline struct tarn_heap *private_heap_of(const void *block) {
-    struct span *span = (struct span *)page_run_if_tagged(page_of(block), TAG_PRIVATE);
-    return span ? span->owner : NULL;
+    return tag_is_private(page_tag(page_of(block))) ? span_of(block)->owner : NULL;
 }
 
-/* As in heap/general.h. The page of `block` is tagged TAG_PRIVATE. */
+/* As in heap/general.h. The page of `block` has a private tag. */
 void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed);
 void private_free(void *block);
 void *private_resize(void *block, size_t size);

@@ -51,11 +51,11 @@ static struct front *front_create(struct tarn_heap *heap, bool deep) {
     if (!front) return NULL;
     front->deep = deep;
     memset((void *)front->slots, 0xFF, slot_bytes(deep));
+    front->slots[0] = NULL;
     for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++) {
         *front_bottom(front, size_class) = NULL;
         store_relaxed(&front->top[size_class], front_bottom(front, size_class));
     }
-    store_relaxed(&front->top[CLASS_COUNT], front->slots + 1);
     list_push_front(&heap->all_fronts, &front->link);
     store_relaxed(&heap->fronts[own_seat.number], front);
     return front;

@@ -20,6 +20,7 @@
 
 /* A stack for each class, as in a thread's cache: it grows downwards from a null. The stacks lie end
  * to end and no other slot is ever null, so a stack is full when it meets the null of the one below.
+ * That of class 0 is both empty and full.
  *
  * The store to `top` completes a change, so the child of a fork can keep the blocks of threads that
  * it does not have. */
@@ -28,7 +29,7 @@ struct front {
     _Atomic bool busy, open;
     bool deep; /* it has missed often, and has been given longer stacks */
     unsigned misses;
-    _Atomic(void **) top[CLASS_COUNT + 1]; /* the last, for large blocks, is always full */
+    _Atomic(void **) top[CLASS_COUNT];
     void *slots[];
 };
 
@@ -40,7 +41,7 @@ extern INTERNAL THREAD_LOCAL struct seat {
 /* Where the null of a class's stack is. Stacks are shorter from 256 bytes on, and again from 1 KiB. */
 static inline size_t front_bottom_slot(bool deep, size_t size_class) {
     size_t small = 32 * min_size(size_class, 16) + 16 * min_size(excess_over(size_class, 16), 16);
-    return (deep ? 8 * small : small) + 4 * excess_over(size_class, 32);
+    return 1 + (deep ? 8 * small : small) + 4 * excess_over(size_class, 32);
 }
 
 static inline void **front_bottom(struct front *front, size_t size_class) {
@@ -91,12 +92,11 @@ ALWAYS_INLINE void *private_try_allocate(struct tarn_heap *heap, size_t size) {
     return block;
 }
 
-/* Takes any pointer. Succeeds if it is a private heap's block that fits in this thread's front. */
-ALWAYS_INLINE bool private_try_free(void *block) {
-    size_t seat = own_seat.number;
-    if (unlikely(!seat)) return false;
-    struct span *span = (struct span *)page_run_if_tagged(page_of(block), TAG_PRIVATE);
-    if (unlikely(!span)) return false;
+/* Takes any pointer, with its page's tag. Succeeds if it is a private heap's block that fits in this
+ * thread's front. */
+ALWAYS_INLINE bool private_try_free(void *block, unsigned tag) {
+    if (unlikely(!tag_is_private(tag))) return false;
+    struct span *span = span_of(block);
 
     /* Guessing the heap lets the processor load the front while it still waits for the span. */
     struct tarn_heap *heap = own_seat.recent;
@@ -106,9 +106,9 @@ ALWAYS_INLINE bool private_try_free(void *block) {
         heap = own_seat.recent = span->owner;
         settle_in_register(heap);
     }
-    struct front *front = load_relaxed(&heap->fronts[seat]);
+    struct front *front = load_relaxed(&heap->fronts[own_seat.number]);
     if (unlikely(!front) || unlikely((uintptr_t)block % BLOCK_ALIGNMENT)) return false;
-    size_t size_class = span->size_class;
+    size_t size_class = private_class_of_tag(tag);
     bool pushed = likely(front_enter(front)) && front_push(front, size_class, block);
     front_leave(front);
     return pushed;

@@ -18,7 +18,6 @@ struct span {
     uint16_t capacity, free_count;
     uint16_t hollow; /* how many of its OS pages have been purged, or UINT16_MAX if more */
     bool settled;    /* see bin.h */
-    uint8_t size_class; /* kept only by private heaps */
     uint64_t inline_bits[SPAN_INLINE_BLOCKS / 64];
 };
 _Static_assert(sizeof(struct span) <= RUN_RECORD_SIZE, "a span fits in the record of its run");
