@@ -116,19 +116,19 @@ std::vector<size_t> object_sizes(const benchmark::State &state) {
 
 // Not inlined, as a task's code seldom is: the allocator's state has to be in memory.
 template <class Arena>
-[[gnu::noinline]] void run_task(Arena &arena, const std::vector<size_t> &sizes) {
+[[gnu::noinline]] Node *run_task(Arena &arena, const std::vector<size_t> &sizes) {
     Node *list = nullptr;
     for (size_t size : sizes) {
         list = new (arena.allocate(size)) Node{list, size};
         benchmark::DoNotOptimize(list);
     }
-    arena.finish(list);
+    return list;
 }
 
 template <class Arena>
 void repeat(benchmark::State &state, const std::vector<size_t> &sizes) {
     Arena arena;
-    for (auto _ : state) run_task(arena, sizes);
+    for (auto _ : state) arena.finish(run_task(arena, sizes));
     state.SetItemsProcessed(state.iterations() * state.range(0));
 }
 
@@ -153,7 +153,8 @@ void task_in_new_arena(benchmark::State &state) {
     std::vector<size_t> sizes = object_sizes(state);
     for (auto _ : state) {
         Arena arena;
-        run_task(arena, sizes);
+        Node *list = run_task(arena, sizes);
+        if constexpr (std::is_same_v<Arena, Malloc>) arena.finish(list);
     }
     state.SetItemsProcessed(state.iterations() * state.range(0));
 }

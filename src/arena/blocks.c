@@ -198,7 +198,8 @@ void arena_start_over(struct arena *arena) {
     arena->last_peak_bytes = arena->peak_bytes;
     arena->peak_bytes = 0;
     arena_open_buffer(arena);
-    if (!arena->buffer && !is_limited(arena) && arena->spares.last) push_chunk(arena, take_spare(arena, 0));
+    if (!arena->buffer && !is_limited(arena) && arena->spares.last)
+        push_chunk(arena, take_spare(arena, 0));
 }
 
 /* Allocating */

@@ -54,9 +54,9 @@ static void put_blocks(struct tarn_heap *heap, size_t size_class, void *const *b
     heap->blocks -= count;
     heap->bytes -= count * size;
     for (size_t length; count; blocks += length, count -= length) {
-        struct span *span = (struct span *)page_run_if_tagged(page_of(*blocks), private_tag(size_class));
-        if (unlikely(!span || span->owner != heap))
-            misuse_double_free(*blocks);
+        struct span *span =
+            (struct span *)page_run_if_tagged(page_of(*blocks), private_tag(size_class));
+        if (unlikely(!span || span->owner != heap)) misuse_double_free(*blocks);
         if (!span->free_count) list_remove(&heap->full_spans, &span->run.link);
         uintptr_t step = count > 1 ? (uintptr_t)blocks[1] - (uintptr_t)blocks[0] : 0;
         if (step == size || -step == size) {
@@ -136,7 +136,8 @@ static void *take_small(struct tarn_heap *heap, size_t size_class) {
         return block;
     }
     if (!front_depth(front, size_class)) {
-        size_t count = min_size((front_room(front, size_class) + 1) / 2, load_relaxed(&heap->bins[size_class].free_blocks));
+        size_t count = min_size((front_room(front, size_class) + 1) / 2,
+                                load_relaxed(&heap->bins[size_class].free_blocks));
         void **top = front_bottom(front, size_class) - count;
         take_blocks(heap, size_class, top, count);
         store_relaxed(&front->top[size_class], top);
@@ -145,7 +146,8 @@ static void *take_small(struct tarn_heap *heap, size_t size_class) {
 }
 
 /* A class gets a span when its requests have added up to half a page. Until then the next power of
- * two serves them, so that a small heap has a few spans and not dozens. The caller holds the lock. */
+ * two serves them, so that a small heap has a few spans and not dozens. The caller holds the lock.
+ */
 static size_t serving_class(struct tarn_heap *heap, size_t size_class) {
     size_t size = classes.size[size_class];
     if (likely(load_relaxed(&heap->bins[size_class].blocks)) || is_power_of_two(size) ||
@@ -207,7 +209,8 @@ static void free_small(struct tarn_heap *heap, struct span *span, void *block) {
     if (front) {
         if (span_is_free(span, span_index(span, block))) misuse_double_free(block);
         size_t room = front_room(front, size_class);
-        if (front_depth(front, size_class) == room) spill(heap, front, size_class, room / 2, &empty);
+        if (front_depth(front, size_class) == room)
+            spill(heap, front, size_class, room / 2, &empty);
         if (!front_push(front, size_class, block)) misuse_double_free(block);
     } else {
         put_blocks(heap, size_class, &block, 1, &empty);

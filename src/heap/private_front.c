@@ -30,7 +30,8 @@ static void seat_take(void) {
 }
 
 void seat_leave(void) {
-    if (own_seat.number) atomic_fetch_and(&taken_seats[own_seat.number / SEATS_IN_WORD], ~seat_bit(own_seat.number));
+    if (own_seat.number)
+        atomic_fetch_and(&taken_seats[own_seat.number / SEATS_IN_WORD], ~seat_bit(own_seat.number));
     own_seat.number = 0;
 }
 

@@ -18,9 +18,9 @@
 
 #include "heap/private.h"
 
-/* A stack for each class, as in a thread's cache: it grows downwards from a null. The stacks lie end
- * to end and no other slot is ever null, so a stack is full when it meets the null of the one below.
- * That of class 0 is both empty and full.
+/* A stack for each class, as in a thread's cache: it grows downwards from a null. The stacks lie
+ * end to end and no other slot is ever null, so a stack is full when it meets the null of the one
+ * below. That of class 0 is both empty and full.
  *
  * The store to `top` completes a change, so the child of a fork can keep the blocks of threads that
  * it does not have. */
@@ -38,7 +38,8 @@ extern INTERNAL THREAD_LOCAL struct seat {
     struct tarn_heap *recent; /* where the thread freed last. That heap may be gone. */
 } own_seat;
 
-/* Where the null of a class's stack is. Stacks are shorter from 256 bytes on, and again from 1 KiB. */
+/* Where the null of a class's stack is. Stacks are shorter from 256 bytes on, and again from 1 KiB.
+ */
 static inline size_t front_bottom_slot(bool deep, size_t size_class) {
     size_t small = 32 * min_size(size_class, 16) + 16 * min_size(excess_over(size_class, 16), 16);
     return 1 + (deep ? 8 * small : small) + 4 * excess_over(size_class, 32);
@@ -92,8 +93,8 @@ ALWAYS_INLINE void *private_try_allocate(struct tarn_heap *heap, size_t size) {
     return block;
 }
 
-/* Takes any pointer, with its page's tag. Succeeds if it is a private heap's block that fits in this
- * thread's front. */
+/* Takes any pointer, with its page's tag. Succeeds if it is a private heap's block that fits in
+ * this thread's front. */
 ALWAYS_INLINE bool private_try_free(void *block, unsigned tag) {
     if (unlikely(!tag_is_private(tag))) return false;
     struct span *span = span_of(block);

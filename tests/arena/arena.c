@@ -21,7 +21,8 @@ static tarn_arena *create(tarn_arena_options options) {
 /* Allocates up to `most` bytes in blocks of 64, and returns how many it got. */
 static size_t fill(tarn_arena *arena, size_t most) {
     size_t total = 0;
-    for (char *block; total < most && (block = tarn_arena_alloc(arena, 64)); total += 64) *block = 1;
+    for (char *block; total < most && (block = tarn_arena_alloc(arena, 64)); total += 64)
+        *block = 1;
     return total;
 }
 
@@ -100,7 +101,8 @@ TEST(a_buffer_that_grows_in_small_steps_leaves_little_behind) {
         buffer = tarn_arena_realloc(arena, buffer, size, size + 100);
         buffer[size] = (char)(size / 100);
     }
-    for (size_t size = 0; size < 8 * MIB; size += 100) assert_true(buffer[size] == (char)(size / 100));
+    for (size_t size = 0; size < 8 * MIB; size += 100)
+        assert_true(buffer[size] == (char)(size / 100));
     assert_in_range(backing(arena), 8 * MIB, 11 * MIB);
     tarn_arena_destroy(arena);
 }

@@ -68,7 +68,8 @@ static void check_invariants(const struct model *model) {
     }
     assert_int_equal(stats.backing, backing);
     assert_in_range(stats.used, live, backing + sizeof model->buffer);
-    if (model->limit) assert_true(backing <= model->limit + (arena->watch ? sizeof model->buffer : 0));
+    if (model->limit)
+        assert_true(backing <= model->limit + (arena->watch ? sizeof model->buffer : 0));
 }
 
 static void cleanup(void *argument) {

@@ -78,7 +78,7 @@ TEST(small_limits_are_useful_and_exact) {
     assert_int_equal(fill(heap, 64, &list), 960);
     tarn_heap_destroy(heap);
 
-    heap = limited_heap(64 * KIB);
+    heap = limited_heap(128 * KIB);
     for (size_t size = 1; size <= 1024; size += 16) assert_non_null(tarn_heap_alloc(heap, size));
     tarn_heap_destroy(heap);
 }

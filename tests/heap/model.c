@@ -18,7 +18,8 @@ struct totals {
     size_t blocks, bytes, backing;
 };
 
-static size_t check_spans(tarn_heap *heap, const struct list *list, bool full, struct totals *totals) {
+static size_t check_spans(tarn_heap *heap, const struct list *list, bool full,
+                          struct totals *totals) {
     size_t free_blocks = 0;
     for (struct link *link = list->first; link; link = link->next) {
         struct span *span = (struct span *)link;
@@ -103,7 +104,8 @@ static void check_walk(tarn_heap *heap) {
 
 static size_t random_size(void) {
     static const size_t bounds[] = {30, 30, 200, 200, 200, 200, 1500, 6000};
-    if (!random_below(&seed, 40)) return random_below(&seed, random_below(&seed, 4) ? 50000 : 400000);
+    if (!random_below(&seed, 40))
+        return random_below(&seed, random_below(&seed, 4) ? 50000 : 400000);
     return random_below(&seed, bounds[random_below(&seed, COUNT_OF(bounds))]);
 }
 
