@@ -15,12 +15,19 @@
 
 #define TARN_ARENA_ALIGNMENT 16
 
-#ifdef __GNUC__
+#if defined(__clang__)
 #define TARN_ARENA_FORMAT(text, first) __attribute__((__format__(__printf__, text, first)))
+#elif defined(__GNUC__)
+#define TARN_ARENA_FORMAT(text, first) __attribute__((__format__(__gnu_printf__, text, first)))
+#else
+#define TARN_ARENA_FORMAT(text, first)
+#endif
+
+/* The next blocks will follow this one, and will be written at once. */
+#ifdef __GNUC__
 #define TARN_ARENA_PREFETCH(block) __builtin_prefetch((void *)((uintptr_t)(block) + 1024), 1)
 #else
 #define TARN_ARENA_PREFETCH(block) ((void)0)
-#define TARN_ARENA_FORMAT(text, first)
 #endif
 
 TARN_API_BEGIN

@@ -6,13 +6,12 @@
 #define TARN_HEAP_PRIVATE_H
 
 #include "heap/budget.h"
+#include "heap/seat.h"
 #include "heap/world.h"
 #include "span/bin.h"
 #include "span/class.h"
 
 #include <tarn/heap.h>
-
-enum { SEAT_COUNT = 256 };
 
 struct tarn_heap {
     struct owner owner;

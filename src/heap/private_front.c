@@ -1,6 +1,5 @@
 #include "heap/private_front.h"
 
-#include "heap/mode.h"
 #include "heap/thread.h"
 #include "os/barrier.h"
 #include "os/process.h"
@@ -9,37 +8,9 @@
 #include <string.h>
 
 /* A heap that is hardly used is not worth a front, nor a brief one a deep front. */
-enum { CALLS_WITHOUT_FRONT = 32, MISSES_WHILE_SHALLOW = 2048, SPINS = 1000, SEATS_IN_WORD = 32 };
+enum { CALLS_WITHOUT_FRONT = 32, MISSES_WHILE_SHALLOW = 2048, SPINS = 1000 };
 
-THREAD_LOCAL struct seat own_seat;
-
-static _Atomic uint32_t taken_seats[SEAT_COUNT / SEATS_IN_WORD] = {1};
-
-static uint32_t seat_bit(size_t seat) { return (uint32_t)1 << seat % SEATS_IN_WORD; }
-
-/* Only a thread whose end will be noticed may have a seat. */
-static void seat_take(void) {
-    if (self.stage != THREAD_JOINED || heap_mode || !os_barrier_available()) return;
-    for (size_t word = 0; word < COUNT_OF(taken_seats); word++)
-        for (uint32_t vacant; (vacant = ~load_relaxed(&taken_seats[word]));) {
-            size_t seat = word * SEATS_IN_WORD + lowest_bit(vacant);
-            if (atomic_fetch_or(&taken_seats[word], seat_bit(seat)) & seat_bit(seat)) continue;
-            own_seat.number = seat;
-            return;
-        }
-}
-
-void seat_leave(void) {
-    if (own_seat.number)
-        atomic_fetch_and(&taken_seats[own_seat.number / SEATS_IN_WORD], ~seat_bit(own_seat.number));
-    own_seat.number = 0;
-}
-
-void seats_reset_in_child(void) {
-    for (size_t word = 0; word < COUNT_OF(taken_seats); word++)
-        store_relaxed(&taken_seats[word], word == 0);
-    atomic_fetch_or(&taken_seats[own_seat.number / SEATS_IN_WORD], seat_bit(own_seat.number));
-}
+THREAD_LOCAL struct tarn_heap *recent_heap;
 
 static size_t slot_bytes(bool deep) {
     return (front_bottom_slot(deep, CLASS_COUNT - 1) + 1) * sizeof(void *);
@@ -58,15 +29,15 @@ static struct front *front_create(struct tarn_heap *heap, bool deep) {
         store_relaxed(&front->top[size_class], front_bottom(front, size_class));
     }
     list_push_front(&heap->all_fronts, &front->link);
-    store_relaxed(&heap->fronts[own_seat.number], front);
+    store_relaxed(&heap->fronts[own_seat], front);
     return front;
 }
 
 static NOINLINE struct front *first_front(struct tarn_heap *heap) {
     if (heap->locked_calls++ < CALLS_WITHOUT_FRONT) return NULL;
-    if (!own_seat.number) seat_take();
-    if (!own_seat.number) return NULL;
-    struct front *inherited = load_relaxed(&heap->fronts[own_seat.number]);
+    if (!own_seat) seat_take();
+    if (!own_seat) return NULL;
+    struct front *inherited = load_relaxed(&heap->fronts[own_seat]);
     return inherited ? inherited : front_create(heap, false);
 }
 
@@ -86,7 +57,7 @@ static COLD struct front *deepen(struct tarn_heap *heap, struct front *shallow) 
 
 struct front *front_for(struct tarn_heap *heap) {
     if (heap->released) return NULL;
-    struct front *front = load_relaxed(&heap->fronts[own_seat.number]);
+    struct front *front = load_relaxed(&heap->fronts[own_seat]);
     if (unlikely(!front)) front = first_front(heap);
     if (!front) return NULL;
     if (unlikely(++front->misses == MISSES_WHILE_SHALLOW) && !front->deep)
@@ -96,7 +67,7 @@ struct front *front_for(struct tarn_heap *heap) {
 }
 
 void fronts_close(struct tarn_heap *heap) {
-    struct front *own = load_relaxed(&heap->fronts[own_seat.number]);
+    struct front *own = load_relaxed(&heap->fronts[own_seat]);
     bool others_were_open = false;
     for (struct link *link = heap->all_fronts.first; link; link = link->next) {
         struct front *front = (struct front *)link;

@@ -1,6 +1,5 @@
-/* A front is some free blocks of one private heap that one thread takes and returns with no
- * lock and no atomic instruction. It belongs to the heap and not to the thread, which has only a
- * seat: a number that picks its front in every heap, and passes to another thread when it ends.
+/* A front is some free blocks of one private heap that one thread takes and returns with no lock
+ * and no atomic instruction. It belongs to the heap, and the thread finds it by its seat.
  *
  * Any thread can take the blocks back, as a limit, a trim or a release requires:
  *
@@ -33,10 +32,8 @@ struct front {
     void *slots[];
 };
 
-extern INTERNAL THREAD_LOCAL struct seat {
-    size_t number;            /* 0 for none. No heap has a front there. */
-    struct tarn_heap *recent; /* where the thread freed last. That heap may be gone. */
-} own_seat;
+/* Where this thread freed last. That heap may be gone. */
+extern INTERNAL THREAD_LOCAL struct tarn_heap *recent_heap;
 
 /* Where the null of a class's stack is. Stacks are shorter from 256 bytes on, and again from 1 KiB.
  */
@@ -85,7 +82,7 @@ ALWAYS_INLINE void front_leave(struct front *front) {
 
 /* A block from this thread's front, or NULL. */
 ALWAYS_INLINE void *private_try_allocate(struct tarn_heap *heap, size_t size) {
-    struct front *front = load_relaxed(&heap->fronts[own_seat.number]);
+    struct front *front = load_relaxed(&heap->fronts[own_seat]);
     if (unlikely(size > SMALL_MOST) || unlikely(!front)) return NULL;
     size_t size_class = class_of(size);
     void *block = likely(front_enter(front)) ? front_pop(front, size_class) : NULL;
@@ -100,14 +97,14 @@ ALWAYS_INLINE bool private_try_free(void *block, unsigned tag) {
     struct span *span = span_of(block);
 
     /* Guessing the heap lets the processor load the front while it still waits for the span. */
-    struct tarn_heap *heap = own_seat.recent;
+    struct tarn_heap *heap = recent_heap;
     uintptr_t difference = (uintptr_t)heap ^ (uintptr_t)span->owner;
     settle_in_register(difference);
     if (unlikely(difference)) {
-        heap = own_seat.recent = span->owner;
+        heap = recent_heap = span->owner;
         settle_in_register(heap);
     }
-    struct front *front = load_relaxed(&heap->fronts[own_seat.number]);
+    struct front *front = load_relaxed(&heap->fronts[own_seat]);
     if (unlikely(!front) || unlikely((uintptr_t)block % BLOCK_ALIGNMENT)) return false;
     size_t size_class = private_class_of_tag(tag);
     bool pushed = likely(front_enter(front)) && front_push(front, size_class, block);
@@ -129,8 +126,5 @@ void fronts_discount(struct tarn_heap *heap, size_t *blocks, size_t *bytes);
 /* These two need no lock, but a heap that nobody else is using. */
 void fronts_delete(struct tarn_heap *heap);
 void fronts_reset_in_child(struct tarn_heap *heap);
-
-void seat_leave(void);
-void seats_reset_in_child(void);
 
 #endif
