@@ -45,6 +45,7 @@ static NOINLINE void *allocate_large(size_t size, size_t alignment, bool zeroed)
 void *general_allocate(size_t size, size_t alignment, bool zeroed) {
     size_t size_class = class_of_aligned(size, alignment);
     if (!size_class) return allocate_large(size, alignment, zeroed);
+    if (unlikely(self.vigil)) thread_keep_vigil();
     void *block = cache_pop(self.cache, size_class);
     if (!block) block = allocate_small(size_class);
     return block && zeroed ? memset(block, 0, size) : block;
@@ -68,6 +69,7 @@ static NOINLINE void free_small_slowly(void *block, unsigned tag, size_t size_cl
         central_return(size_class, &block, 1);
     else
         cache_overflow(self.cache, cache_stack_for(self.cache, tag, size_class), block);
+    thread_consider_vigil();
 }
 
 ALWAYS_INLINE void free_small(struct cache *cache, void *block, unsigned tag, size_t size_class) {
@@ -81,6 +83,7 @@ static NOINLINE void free_large(void *block, unsigned tag) {
     page_mark(page_of(block), run, TAG_NONE);
     large_release(self.shard, run);
     thread_tend();
+    thread_consider_vigil();
 }
 
 void general_free(void *block) {

@@ -15,7 +15,7 @@ void heap_free_slowly(void *block, size_t size, unsigned flags);
 ALWAYS_INLINE void *heap_try_allocate(size_t size) {
     if (unlikely(size > SMALL_MOST)) return NULL;
     size_t size_class = class_of(size);
-    void *block = cache_pop(self.fast, size_class);
+    void *block = cache_pop(self.source, size_class);
     return likely(block) ? block : second_path_allocate(size, size_class);
 }
 
@@ -25,7 +25,7 @@ ALWAYS_INLINE void *heap_allocate(size_t size) {
 }
 
 ALWAYS_INLINE void *heap_allocate_aligned(size_t size, size_t alignment, unsigned flags) {
-    void *block = cache_pop(self.fast, class_of_aligned(size, alignment));
+    void *block = cache_pop(self.source, class_of_aligned(size, alignment));
     return likely(block) ? block : heap_allocate_slowly(size, alignment, flags);
 }
 

@@ -10,7 +10,7 @@
 
 /* A large zeroed block may be a table that is hardly touched, which wants small, fresh pages; or it
  * may be used all over, which wants huge pages and reuse. Each is taken for the first kind, unless
- * the last one of about its size was of the second. */
+ * one of about its size has just been freed that was of the second. */
 #define LAZY_PAGES (4 * MIB / PAGE_BYTES)
 
 struct large {
@@ -39,7 +39,7 @@ static void learn_density(const struct run *run) {
 
 struct run *large_take(unsigned shard, size_t size, size_t alignment, bool zeroed) {
     size_t pages = max_size(pages_for(size), 1);
-    bool lazy = zeroed && pages >= LAZY_PAGES && pages > 4 * load_relaxed(&dense_pages);
+    bool lazy = zeroed && pages >= LAZY_PAGES && pages > 2 * atomic_exchange(&dense_pages, 0);
     unsigned flags = PAGE_ONE_BLOCK | (zeroed ? PAGE_ZEROED : RUN_ROOMY) | (lazy ? PAGE_SPARSE : 0);
     size_t align_pages = max_size(alignment / PAGE_BYTES, pages >= HUGE_PAGES ? FRAME_PAGES : 1);
     struct large *large = (struct large *)run_cache_take(shard, pages, align_pages, flags);

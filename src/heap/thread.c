@@ -8,14 +8,19 @@
 
 enum { UNCACHED_CALLS = 32, CALLS_BETWEEN_CLOCKS = 16, REVIEW_MILLISECONDS = 64 };
 
+/* So many allocations between two reviews show that a thread is busy. */
+enum { VIGIL_CALLS = 4096 };
+#define VIGIL_STOCK (12 * MIB / PAGE_BYTES)
+
 #define NO_CACHE ((struct cache *)&empty_cache)
 
-THREAD_LOCAL struct thread self = {.fast = NO_CACHE, .cache = NO_CACHE};
+THREAD_LOCAL struct thread self = {.fast = NO_CACHE, .source = NO_CACHE, .cache = NO_CACHE};
 
 static _Atomic unsigned flush_epoch;
 
 void thread_choose_path(void) {
     self.fast = heap_mode || self.heap ? NO_CACHE : self.cache;
+    self.source = self.vigil ? NO_CACHE : self.fast;
     self.marks = NULL;
 }
 
@@ -33,7 +38,7 @@ static void thread_end(void) {
     if (self.stage != THREAD_JOINED) return;
     struct cache *cache = self.cache;
     self.stage = THREAD_ENDED;
-    self.fast = self.cache = NO_CACHE;
+    self.fast = self.source = self.cache = NO_CACHE;
     if (cache != NO_CACHE) cache_destroy(cache);
     shard_leave(self.shard);
 }
@@ -47,6 +52,16 @@ static void make_cache(void) {
     thread_choose_path();
 }
 
+static bool stock_is_large(void) {
+    struct page_counts counts = page_counts();
+    return counts.stock > VIGIL_STOCK + counts.taken / 4;
+}
+
+static void set_vigil(unsigned calls) {
+    self.vigil = calls;
+    self.source = calls ? NO_CACHE : self.fast;
+}
+
 static NOINLINE void tend_by_clock(void) {
     if (self.reading_clock) return;
     self.reading_clock = true;
@@ -58,6 +73,22 @@ static NOINLINE void tend_by_clock(void) {
     self.reviewed_at = now;
     if (self.cache != NO_CACHE) cache_review(self.cache, ticks);
     upkeep_by_clock(now);
+    if (self.vigil) set_vigil(stock_is_large() ? VIGIL_CALLS : 0);
+}
+
+void thread_consider_vigil(void) {
+    size_t stock = page_stock();
+    self.lowest_stock = min_size(self.lowest_stock, stock);
+    if (likely(stock - self.lowest_stock <= max_size(VIGIL_STOCK / 2, stock / 4))) return;
+    if (!stock_is_large()) return;
+    self.lowest_stock = stock;
+    set_vigil(VIGIL_CALLS);
+}
+
+void thread_keep_vigil(void) {
+    set_vigil(self.vigil - 1);
+    if (self.vigil % CALLS_BETWEEN_CLOCKS == 0 || self.vigil > VIGIL_CALLS - CALLS_BETWEEN_CLOCKS)
+        tend_by_clock();
 }
 
 static void flush_own(void) {

@@ -11,10 +11,13 @@ enum thread_stage { THREAD_NEW, THREAD_JOINED, THREAD_ENDED };
 
 extern INTERNAL THREAD_LOCAL struct thread {
     struct cache *fast;     /* `cache`, or the empty one when every call must take the slow path */
+    struct cache *source;   /* the same for allocations, and the empty one during a vigil too */
     struct cache *cache;    /* its own, or the empty one */
     struct tarn_heap *heap; /* where tarn_heap_use has sent its malloc, or NULL */
     const _Atomic uint8_t *marks; /* these two are heap/marks.h's */
     ptrdiff_t countdown;
+    size_t lowest_stock; /* since the last vigil began */
+    unsigned vigil;      /* the allocations that would end it, or 0 */
     unsigned shard;
     unsigned slow_calls;
     unsigned flush_epoch;
@@ -35,7 +38,15 @@ static inline unsigned thread_shard(void) {
  * the upkeep of the heap when that is due. It may allocate. */
 void thread_tend(void);
 
-/* Sets `fast` after a change to `heap`. */
+/* A thread that has left many free pages behind keeps a vigil: its allocations take the slow path,
+ * or light use that always hits the cache would never see the clock, and the pages would stay. It
+ * ends when they have gone, or when the thread proves to be busy.
+ *
+ * The first is called after a slow free, and the second for each allocation during a vigil. */
+void thread_consider_vigil(void);
+void thread_keep_vigil(void);
+
+/* Sets `fast` and `source` after a change to `heap`. */
 void thread_choose_path(void);
 
 /* Empties this thread's cache now, and those of the others at their next slow call. */

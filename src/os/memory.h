@@ -41,6 +41,9 @@ bool os_protect(void *start, size_t size, bool accessible);
 /* Sets the low bit of one byte for each OS page that is in memory, and clears it for the rest. */
 bool os_resident(void *start, size_t size, unsigned char *pages);
 
+/* Whether mapping more than is needed takes nothing from the rest of the process. */
+bool os_addresses_are_plentiful(void);
+
 /* How many page faults the process has had. It wraps. */
 size_t os_page_faults(void);
 

@@ -10,10 +10,14 @@
 
 #include "page/run.h"
 
-/* How many pages at the start of a block should be small. `resident` is the size of the heap. */
-size_t density_small_pages(size_t pages, size_t resident);
+/* How many pages at the start of a block should be small. */
+size_t density_small_pages(size_t pages);
 
-/* Counts pages that became resident for a large block, and how many of them are small. */
-void density_note_fresh(size_t pages, size_t small_pages);
+/* Counts the small pages that became resident for a large block. */
+void density_note_small(size_t pages);
+
+/* Counts any pages that became resident. Those of spans are used densely, and earn large blocks
+ * some huge pages without a probe. */
+void density_note_growth(size_t pages, bool large_block);
 
 #endif

@@ -65,7 +65,9 @@ static struct run *frames_map_in_gap(size_t needed, size_t wanted) {
     }
     while (frame_state(space.first_gap) != FRAME_UNMAPPED) space.first_gap += FRAME_PAGES;
     for (size_t first = space.first_gap;;) {
-        size_t end = frames_while(first, first + wanted, FRAME_UNMAPPED);
+        size_t known = clamp_size(space.highest, first, first + wanted);
+        size_t end = frames_while(first, known, FRAME_UNMAPPED);
+        if (end == known) end = first + wanted;
         if (end - first >= needed) return frames_map_at(first, end - first);
         first = end + FRAME_PAGES;
     }
@@ -106,11 +108,11 @@ static void frames_advise(size_t first, size_t end, bool huge) {
 }
 
 /* Larger huge pages, as go with larger OS pages, would cost too much memory. */
-static bool huge_pages_wanted(void) {
+bool frames_can_be_huge(void) {
     static enum { UNKNOWN, YES, NO } answer;
     if (answer == UNKNOWN)
         answer = options.huge_pages && os_huge_page_size() == FRAME_BYTES ? YES : NO;
-    return answer == YES;
+    return answer == YES && space.seams <= FREE_SEAMS + space.mapped / ZONE_PAGES;
 }
 
 static bool frame_is_candidate(size_t frame) {
@@ -125,7 +127,7 @@ void frames_prefer_huge(const struct run *run, size_t first, size_t end) {
         size_t start = frame;
         while (frame < limit && frame_is_candidate(frame)) frame += FRAME_PAGES;
         if (frame == start) continue;
-        if (!huge_pages_wanted() || space.seams > FREE_SEAMS + space.mapped / ZONE_PAGES) return;
+        if (!frames_can_be_huge()) return;
         frames_advise(start, frame, true);
         /* A frame that was purged piecemeal keeps an empty page table, which would stand in the
          * way of a huge page. */

@@ -28,6 +28,9 @@ struct run *frames_map_at(size_t first, size_t pages);
 /* Unmaps the whole frames among these pages of a free run. Returns the resident pages that went. */
 size_t frames_unmap(struct run *run, size_t first, size_t end);
 
+/* Whether frames_prefer_huge would have any effect. */
+bool frames_can_be_huge(void);
+
 /* Asks for huge pages in the frames that are about to be entered, as pages of this free run are
  * handed out. */
 void frames_prefer_huge(const struct run *run, size_t first, size_t end);

@@ -186,12 +186,16 @@ struct run *free_runs_find_warm(size_t pages, size_t alignment) {
     return best_fit(&warm_runs, pages, alignment);
 }
 
+struct run *free_runs_find_cold(size_t pages, size_t alignment) {
+    return best_fit(&cold_runs, pages, alignment);
+}
+
 struct run *free_runs_find_any(size_t pages, size_t alignment) {
     struct run *run = best_fit(&warm_runs, pages, alignment);
     size_t index = list_index(pages);
     while (!run && (index = occupied_below(&warm_runs, index)))
         run = probe(&warm_runs.lists[index], pages, alignment);
-    return run ? run : best_fit(&cold_runs, pages, alignment);
+    return run ? run : free_runs_find_cold(pages, alignment);
 }
 
 void free_runs_each(bool warm, size_t least, bool (*visit)(struct run *, void *context),

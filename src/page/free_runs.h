@@ -34,8 +34,10 @@ void run_forget(struct run *run);
  * Returns 0 if it does not fit. `alignment` is in pages. */
 size_t run_place(const struct run *run, size_t pages, size_t alignment);
 
-/* A run that has room for the request, or NULL: one with as many resident pages, or any. */
+/* A run that has room for the request, or NULL: one with as many resident pages, one with
+ * none, or any. */
 struct run *free_runs_find_warm(size_t pages, size_t alignment);
+struct run *free_runs_find_cold(size_t pages, size_t alignment);
 struct run *free_runs_find_any(size_t pages, size_t alignment);
 
 /* Visits the warm or the cold runs that are listed under about `least` pages or more, the largest

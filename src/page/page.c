@@ -1,7 +1,6 @@
 /* Handing out runs and taking them back. */
 #include "page/state.h"
 
-#include "base/options.h"
 #include "os/memory.h"
 #include "page/density.h"
 #include "page/frame.h"
@@ -11,7 +10,9 @@
 #include <string.h>
 
 /* A process stays on small pages until it holds this much, so that small ones stay small. */
-#define SMALL_PROCESS_PAGES (4 * MIB / PAGE_BYTES)
+#define SMALL_PROCESS_PAGES (3 * MIB / 2 / PAGE_BYTES)
+
+#define SPARE_ADDRESS_PAGES (128 * MIB / PAGE_BYTES)
 
 struct page_state page_state;
 _Atomic size_t page_growth;
@@ -24,17 +25,15 @@ static bool within_limit(size_t more) {
 /* Chooses the size of the OS pages behind these pages of a free run, which are about to be used. */
 static void choose_os_pages(struct run *run, size_t first, size_t end, unsigned flags) {
     size_t resident = load_relaxed(&page_state.resident), small_end = first;
-    if (!options.huge_pages || resident + (end - first) <= SMALL_PROCESS_PAGES / 2) return;
     size_t fresh = end - first - resident_count(first, end);
-    if (!fresh) return;
-    if (flags & PAGE_ONE_BLOCK) {
-        small_end += density_small_pages(end - first, resident);
-        bool really_small = frame_state(first) != FRAME_HUGE_PAGE;
-        density_note_fresh(fresh,
-                           really_small ? small_end - first - resident_count(first, small_end) : 0);
-        if (small_end > first) first = align_up(small_end, FRAME_PAGES);
+    if (!fresh || resident + fresh <= SMALL_PROCESS_PAGES || !frames_can_be_huge()) return;
+    if (flags & PAGE_ONE_BLOCK) small_end += density_small_pages(end - first);
+    if (small_end > first) {
+        if (frame_state(first) != FRAME_HUGE_PAGE)
+            density_note_small(small_end - first - resident_count(first, small_end));
+        first = align_up(small_end, FRAME_PAGES);
     }
-    if (first < end && resident + fresh > SMALL_PROCESS_PAGES) frames_prefer_huge(run, first, end);
+    if (first < end) frames_prefer_huge(run, first, end);
 }
 
 /* Counts pages of a free run as resident, and with them the rest of any huge page they are on. */
@@ -50,6 +49,7 @@ static size_t make_resident(struct run *run, size_t first, size_t end, unsigned 
 
     size_t fresh = resident_set(first, end);
     if (!fresh) return 0;
+    if (!(flags & PAGE_SPARSE)) density_note_growth(fresh, flags & PAGE_ONE_BLOCK);
     free_runs_warm(run, fresh);
     add_relaxed(&page_state.resident, fresh);
     add_relaxed(&page_growth, fresh);
@@ -65,11 +65,29 @@ static struct run *claim(struct run *run, size_t first, size_t end, unsigned fla
     return run;
 }
 
-static struct run *find_room(size_t pages, size_t alignment, unsigned flags) {
+/* Holes between live runs can only be filled with small pages, which are slow to fault in and to
+ * use. While addresses are plentiful, spans start a fresh frame instead. */
+static struct run *find_fresh_frame(size_t pages, unsigned flags) {
+    size_t resident = load_relaxed(&page_state.resident);
+    if (flags & (PAGE_ONE_BLOCK | PAGE_SPARSE | PAGE_FRUGAL) || pages > FRAME_PAGES / 8)
+        return NULL;
+    if (resident < 2 * SMALL_PROCESS_PAGES || !frames_can_be_huge()) return NULL;
+    struct run *run = free_runs_find_cold(FRAME_PAGES, FRAME_PAGES);
+    if (run || frames_mapped_pages() > 2 * resident + SPARE_ADDRESS_PAGES) return run;
+    return os_addresses_are_plentiful() ? frames_map(FRAME_PAGES) : NULL;
+}
+
+/* A free run with room for the request, or NULL. It may raise `*alignment`. */
+static struct run *find_room(size_t pages, size_t *alignment, unsigned flags) {
     if (!within_limit(pages) || !free_runs_reserve()) return NULL;
-    if (flags & PAGE_WARM_ONLY) return free_runs_find_warm(pages, alignment);
-    struct run *run = free_runs_find_any(pages, alignment);
-    return run ? run : frames_map(pages + excess_over(alignment, FRAME_PAGES));
+    struct run *run = free_runs_find_warm(pages, *alignment);
+    if (run || flags & PAGE_WARM_ONLY) return run;
+    if (*alignment == 1 && (run = find_fresh_frame(pages, flags))) {
+        *alignment = FRAME_PAGES;
+        return run;
+    }
+    run = free_runs_find_any(pages, *alignment);
+    return run ? run : frames_map(pages + excess_over(*alignment, FRAME_PAGES));
 }
 
 static void make_zero(struct page_range dirty, bool by_purging) {
@@ -92,7 +110,7 @@ static void unlock_and_purge(bool surplus) {
 struct run *page_take(size_t pages, size_t alignment, unsigned flags) {
     struct page_range dirty = {0, 0};
     lock_acquire(&page_state.lock);
-    struct run *run = find_room(pages, alignment, flags);
+    struct run *run = find_room(pages, &alignment, flags);
     if (run) {
         size_t first = run_place(run, pages, alignment);
         if (flags & PAGE_ZEROED) dirty = resident_hull(first, first + pages);
@@ -209,6 +227,8 @@ struct page_counts page_counts(void) {
                                 .stock = load_relaxed(&free_runs_stock),
                                 .limit = load_relaxed(&page_state.limit)};
 }
+
+size_t page_stock(void) { return load_relaxed(&free_runs_stock); }
 
 void page_each_run(void (*visit)(struct run *, void *context), void *context) {
     for (size_t page = 0; (page = frames_next_mapped(page));) {

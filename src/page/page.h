@@ -58,6 +58,7 @@ struct page_counts {
     size_t limit;
 };
 struct page_counts page_counts(void);
+size_t page_stock(void);
 
 /* How many pages have been made resident, ever. It wraps. */
 extern INTERNAL _Atomic size_t page_growth;

@@ -32,8 +32,6 @@ static struct {
     size_t misfits;         /* what the next purge takes, whatever the allowance */
 } stock;
 
-static size_t stock_pages(void) { return load_relaxed(&free_runs_stock); }
-
 /* What the stock may hold, if `extra` is allowed on top of the usual. */
 static size_t allowance(size_t extra) {
     size_t taken = load_relaxed(&page_state.taken), limit = load_relaxed(&page_state.limit);
@@ -48,14 +46,14 @@ void stock_note_taken(size_t fresh) {
     size_t regretted = min_size(fresh, stock.recently_purged);
     stock.recently_purged -= regretted;
     stock.raised += regretted;
-    stock.lowest = min_size(stock.lowest, stock_pages());
+    stock.lowest = min_size(stock.lowest, page_stock());
 }
 
 bool stock_raises_peak(void) {
     size_t resident = load_relaxed(&page_state.resident);
     if (likely(resident <= stock.peak) || options.retain != RETAIN_AUTOMATIC) return false;
     size_t bearable = BASE_ALLOWANCE + FRAGMENT_ALLOWANCE + load_relaxed(&page_state.taken) / 4;
-    stock.misfits = min_size(resident - stock.peak, excess_over(stock_pages(), bearable));
+    stock.misfits = min_size(resident - stock.peak, excess_over(page_stock(), bearable));
     stock.peak = resident - stock.misfits;
     return stock.misfits;
 }
@@ -63,7 +61,7 @@ bool stock_raises_peak(void) {
 bool stock_note_released(size_t pages) {
     size_t allowed = allowance(0);
     stock.released += pages;
-    return stock_pages() > allowed && stock.released >= min_size(allowed / 2, FRAME_PAGES);
+    return page_stock() > allowed && stock.released >= min_size(allowed / 2, FRAME_PAGES);
 }
 
 struct harvest {
@@ -132,14 +130,14 @@ static size_t purge_once(size_t wanted, size_t granule) {
         unmap_if_long(free_runs_insert(piece));
     }
     subtract_relaxed(&page_state.resident, total);
-    stock.lowest = min_size(stock.lowest, stock_pages());
+    stock.lowest = min_size(stock.lowest, page_stock());
     return total;
 }
 
 static size_t os_page_granule(void) { return pages_for(os_page_size); }
 
 static size_t purge_down_to(size_t target, size_t granule) {
-    size_t wanted = excess_over(stock_pages(), target), total = 0, purged = 1;
+    size_t wanted = excess_over(page_stock(), target), total = 0, purged = 1;
     while (total < wanted && purged) total += purged = purge_once(wanted - total, granule);
     return total;
 }
@@ -150,27 +148,27 @@ static void unlock_both(void) { page_each_lock(lock_release); }
 void stock_purge_surplus(void) {
     lock_both();
     stock.released = 0;
-    size_t fitting = excess_over(stock_pages(), stock.misfits);
+    size_t fitting = excess_over(page_stock(), stock.misfits);
     stock.misfits = 0;
     size_t purged = purge_down_to(min_size(allowance(0), fitting), FRAME_PAGES);
     purged += purge_down_to(allowance(FRAGMENT_ALLOWANCE), os_page_granule());
     stock.recently_purged += purged;
 
     /* Locked pages cannot be purged. Count them as wanted, rather than try at every release. */
-    if (!purged) stock.raised += excess_over(stock_pages(), allowance(FRAGMENT_ALLOWANCE));
+    if (!purged) stock.raised += excess_over(page_stock(), allowance(FRAGMENT_ALLOWANCE));
     unlock_both();
 }
 
 void page_decay(unsigned periods) {
     lock_both();
-    stock.recently_purged = periods < 8 ? stock.recently_purged >> periods : 0;
-    size_t idle = stock.lowest, needed = excess_over(stock_pages(), idle);
+    stock.recently_purged = periods > 1 ? 0 : stock.recently_purged / 2;
+    size_t idle = stock.lowest, needed = excess_over(page_stock(), idle);
     stock.raised = excess_over(stock.raised, idle);
     size_t target = max_size(allowance(0), needed);
     size_t purged = purge_down_to(target, FRAME_PAGES);
     purged += purge_down_to(target, os_page_granule());
     stock.recently_purged += purged;
-    stock.lowest = stock_pages();
+    stock.lowest = page_stock();
     stock.peak = load_relaxed(&page_state.resident);
     unlock_both();
 }

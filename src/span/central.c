@@ -52,7 +52,7 @@ static struct span *adopt(unsigned shard, size_t size_class) {
 }
 
 static struct span *find_span(unsigned shard, size_t size_class) {
-    bool about_to_grow = !run_cache_pages(shard) && page_counts().stock < 2 * FRAME_PAGES;
+    bool about_to_grow = !run_cache_pages(shard) && page_stock() < 2 * FRAME_PAGES;
     struct span *span = about_to_grow ? adopt(shard, size_class) : NULL;
     if (span) return span;
     struct run *run = run_cache_take(shard, classes.pages[size_class], 1, 0);

@@ -101,7 +101,7 @@ struct run *run_cache_take(unsigned shard, size_t pages, size_t alignment, unsig
     struct run_cache *cache = &caches[shard];
     struct run *run = pages <= LONGEST && alignment == 1 ? take_cached(cache, pages, flags) : NULL;
     if (run) return run;
-    if (page_counts().stock >= pages) run = page_take(pages, alignment, flags | PAGE_WARM_ONLY);
+    if (page_stock() >= pages) run = page_take(pages, alignment, flags | PAGE_WARM_ONLY);
     if (run) return run;
     flush(cache, false);
     if (others_are_due()) run_caches_flush(true);

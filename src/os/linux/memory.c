@@ -5,6 +5,7 @@
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #ifdef SYS_mmap2
 #define SYS_MAP SYS_mmap2
@@ -167,4 +168,14 @@ size_t os_page_faults(void) {
     long usage[18] = {0}; /* the kernel's struct rusage, which the C library's need not match */
     system_call(SYS_getrusage, WHOLE_PROCESS, usage);
     return (size_t)usage[MINOR_FAULTS];
+}
+
+static bool is_unlimited(int resource) {
+    uint64_t limits[2] = {0};
+    system_call(SYS_prlimit64, 0, resource, NULL, limits);
+    return limits[0] == UINT64_MAX;
+}
+
+bool os_addresses_are_plentiful(void) {
+    return sizeof(void *) == 8 && is_unlimited(RLIMIT_AS) && is_unlimited(RLIMIT_DATA);
 }

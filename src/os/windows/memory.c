@@ -146,6 +146,8 @@ bool os_resident(void *start, size_t size, unsigned char *pages) {
     return true;
 }
 
+bool os_addresses_are_plentiful(void) { return false; } /* mapped memory is committed */
+
 size_t os_page_faults(void) {
     PROCESS_MEMORY_COUNTERS counters = {0};
     GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters);
