@@ -49,6 +49,14 @@ void *mremap(void *at, size_t size, size_t new_size, int flags, ...) {
     return REAL(mremap)(at, size, new_size, flags, target);
 }
 
+/* dlsym may need this one, so it does the work itself. */
+size_t strlen(const char *text) {
+    size_t length = 0;
+    free(malloc(1));
+    while (text[length]) length++;
+    return length;
+}
+
 BEFORE_CONSTRUCTORS(earliest) { watchdog(PATIENCE); }
 
 static void *body(void *argument) {
