@@ -2,7 +2,8 @@
 //
 // A round fills a container, replaces as many random elements, walks it and clears it. Each
 // iteration is several rounds in a new process: most peers keep their memory in static variables,
-// where one row would otherwise scatter the next. Counters are nanoseconds or bytes an element.
+// where one row would otherwise scatter the next. Counters are nanoseconds an element, and its
+// resident bytes after a fill and after a trim.
 #include <tarn/multipool.hpp>
 
 #include <benchmark/benchmark.h>
@@ -12,6 +13,7 @@
 #include <ext/pool_allocator.h>
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -88,8 +90,8 @@ struct List {
     static uint64_t value(uint64_t element) { return element; }
 };
 
-enum Figure { fill, churn, walk, clear, bytes, figure_count };
-constexpr const char *figure_names[] = {"fill", "churn", "walk", "clear", "bytes"};
+enum Figure { fill, churn, walk, clear, bytes, trimmed, figure_count };
+constexpr const char *figure_names[] = {"fill", "churn", "walk", "clear", "bytes", "trimmed"};
 using Figures = std::array<double, figure_count>;
 
 // Resident memory is too coarse to say anything about fewer elements.
@@ -113,12 +115,13 @@ uint32_t key_of(uint32_t number) {
 }
 
 template <class Subject, class Source>
-Figures run_rounds(size_t count) {
+Figures run_rounds(size_t count, bool weigh) {
     using Container = decltype(Subject::container);
     std::vector<typename Subject::Handle> handles(count);
     std::vector<uint32_t> victims(count);
     std::minstd_rand random;
     const size_t rounds = std::max<size_t>(2, 400000 / count);
+    malloc_trim(0);
     const double resident = anonymous_bytes();
 
     Figures figures{};
@@ -138,13 +141,19 @@ Figures run_rounds(size_t count) {
         time(fill, [&] {
             for (auto &handle : handles) handle = subject.add(key_of(serial++));
         });
+        if (weigh) {
+            figures[bytes] = (anonymous_bytes() - resident) / double(count);
+            malloc_trim(0);
+            tarn_trim();
+            figures[trimmed] = (anonymous_bytes() - resident) / double(count);
+            break;
+        }
         time(churn, [&] {
             for (uint32_t victim : victims) {
                 subject.container.erase(handles[victim]);
                 handles[victim] = subject.add(key_of(serial++));
             }
         });
-        if (round == 0) figures[bytes] = (anonymous_bytes() - resident) / double(count);
         time(walk, [&] {
             uint64_t sum = 0;
             for (const auto &element : subject.container) sum += Subject::value(element);
@@ -155,14 +164,14 @@ Figures run_rounds(size_t count) {
     return figures;
 }
 
-using Run = Figures(size_t);
+using Run = Figures(size_t count, bool weigh);
 
-bool run_in_child(Run *run, size_t count, Figures &figures) {
+bool run_in_child(Run *run, size_t count, bool weigh, Figures &figures) {
     int ends[2];
     if (pipe(ends)) return false;
     pid_t child = fork();
     if (child == 0) {
-        figures = run(count);
+        figures = run(count, weigh);
         _exit(write(ends[1], &figures, sizeof figures) < 0);
     }
     close(ends[1]);
@@ -178,14 +187,18 @@ void measure(benchmark::State &state, Run *run, const char *container, const cha
     auto count = size_t(state.range(0));
     std::string row = container + std::string("/") + std::to_string(count);
     for (auto _ : state) {
-        Figures figures;
-        if (!run_in_child(run, count, figures)) return state.SkipWithError("the child failed");
+        Figures figures, weights;
+        bool weigh = count == most_elements;
+        if (!run_in_child(run, count, false, figures) ||
+            (weigh && !run_in_child(run, count, true, weights)))
+            return state.SkipWithError("the child failed");
         state.SetIterationTime(1e-9 * double(count) *
                                (figures[fill] + figures[churn] + figures[walk] + figures[clear]));
         Figures &least = results[allocator].emplace(row, figures).first->second;
         for (size_t i = 0; i < figure_count; i++) {
             least[i] = std::min(least[i], figures[i]);
-            if (i != bytes || count == most_elements) state.counters[figure_names[i]] = figures[i];
+            if (i < bytes || weigh)
+                state.counters[figure_names[i]] = (i < bytes ? figures : weights)[i];
         }
     }
 }
