@@ -1,16 +1,17 @@
 /* The beginning and the end of a pool. One in a caller's buffer is laid out like this:
  *
- *     | struct pool | lane | store | stack | spans | bitmaps | object | object | ...
+ *     | struct pool | store | lane | stack | spans | bitmaps | object | object | ...
  */
 #include "pool/pool.h"
 
+#include "heap/thread.h"
 #include "page/metadata.h"
 #include "pool/growth.h"
 
 #include <errno.h>
 #include <string.h>
 
-#define RECORD_BYTES align_up(sizeof(struct pool), (size_t)2 * CACHE_LINE)
+#define RECORD_BYTES sizeof(struct pool)
 #define MOST_DEFAULT_ALIGNMENT ((size_t)16)
 
 enum { LODGED_STACK_SLOTS = 32, LODGED_SPAN_BLOCKS = SPAN_MOST_BLOCKS / 64 * 64 };
@@ -50,7 +51,7 @@ static void start(struct pool *pool, struct depot_shape shape, size_t size,
     depot_start(depot, shape, (char *)pool + RECORD_BYTES, shape.lodged ? 0 : options->limit);
     growth_configure(depot->stores, &depot->account, stride_for(size, options),
                      alignment_for(size, options), options->initial, options->max_growth);
-    depot_configure_fronts(depot, 0, pool->plain ? &pool->handle.front : NULL);
+    depot_configure_front(depot, 0, pool->plain ? &pool->handle.front : NULL);
 }
 
 static size_t record_bytes(struct depot_shape shape) {
@@ -166,7 +167,7 @@ tarn_pool *tarn_pool_create_in(void *buffer, size_t buffer_size, size_t size,
 
     struct pool *pool = memset(record, 0, stack);
     start(pool, shape, size, options);
-    front_lend_stack(depot_lane(&pool->depot, 0)->fronts, (struct tarn_slot *)(record + stack),
+    front_lend_stack(pool->depot.common->fronts, (struct tarn_slot *)(record + stack),
                      LODGED_STACK_SLOTS);
     lodge(pool->depot.stores, &lodging, blocks);
     depot_register(&pool->depot, options->name);

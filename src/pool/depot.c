@@ -1,43 +1,12 @@
 #include "pool/depot.h"
 
+#include "heap/thread.h"
 #include "heap/upkeep.h"
+#include "page/metadata.h"
 #include "pool/growth.h"
 #include "span/run_cache.h"
-#include "span/shard.h"
 
 static bool is_lodged(const struct depot *depot) { return depot->stores->lodged; }
-
-static struct pool_front *front_in(struct depot *depot, size_t lane, size_t index) {
-    return &depot_lane(depot, lane)->fronts[index];
-}
-
-/* Locks */
-
-static void each_lock(struct owner *owner, void (*action)(struct lock *)) {
-    struct depot *depot = (struct depot *)owner;
-    for (size_t lane = 0; lane < depot->lane_count; lane++) action(&depot_lane(depot, lane)->lock);
-    action(&depot->lock);
-}
-
-/* Also leaves `count` lanes from `lane` on. */
-static void unlock_with_lanes(struct depot *depot, struct lane *lane, size_t count) {
-    struct list retired = depot->account.retired;
-    depot->account.retired = (struct list){0};
-    if (depot->shared) lock_release(&depot->lock);
-    for (; count--; lane = (struct lane *)((char *)lane + depot->lane_bytes))
-        depot_leave(depot, lane);
-    growth_release_spans(&retired);
-}
-
-void depot_unlock(struct depot *depot) { unlock_with_lanes(depot, NULL, 0); }
-
-void depot_lock_all(struct depot *depot) {
-    if (depot->shared) each_lock(&depot->owner, lock_acquire);
-}
-
-void depot_unlock_all(struct depot *depot) {
-    unlock_with_lanes(depot, depot_lane(depot, 0), depot->lane_count);
-}
 
 /* Growing */
 
@@ -79,58 +48,61 @@ size_t depot_grow(struct depot *depot, struct store *store, size_t wanted, bool 
 
 /* The slow paths */
 
-static void *take_or_refill(struct pool_front *front, struct store *store) {
-    void *object;
-    return tarn_front_take(front->path, &object) ? object : front_refill(front, store);
-}
-
-/* Before it fails, it looks in the other lanes, and gives up what the other stores can spare. Sets
- * `hope` if that has left room to grow. */
-static COLD void *take_last(struct depot *depot, size_t index, bool *hope) {
+/* Before it fails, it looks in the other lanes, and gives up what the other stores can spare. */
+static COLD void *take_last(struct depot *depot, size_t index) {
+    struct pool_front *front = &depot->common->fronts[index];
     depot_lock_all(depot);
-    size_t before = account_bytes(&depot->account);
     depot_drain(depot);
-    void *object = front_refill(front_in(depot, 0, index), &depot->stores[index]);
+    void *object = front_refill(front, &depot->stores[index]);
     if (!object) depot_reclaim(depot);
-    *hope = account_bytes(&depot->account) < before;
-    depot_unlock_all(depot);
+    if (depot->seats) front_drain(front, &depot->stores[index]);
+    depot_unlock(depot);
     return object;
 }
 
-void *depot_refill(struct depot *depot, struct lane *lane, size_t index) {
+static void unlock_and_tend(struct depot *depot) {
+    depot_unlock(depot);
+    if (!is_lodged(depot)) thread_tend();
+}
+
+void *depot_take_slowly(struct depot *depot, size_t index) {
     struct store *store = &depot->stores[index];
-    for (;; lane = depot_enter(depot)) {
-        depot_lock(depot);
-        void *object = take_or_refill(&lane->fronts[index], store);
-        unlock_with_lanes(depot, lane, 1);
-        if (!is_lodged(depot)) thread_tend();
+    for (;;) {
+        struct pool_front *front = &depot_lock_lane(depot)->fronts[index];
+        void *object;
+        if (tarn_front_take(front->path, &object)) {
+            depot_unlock(depot);
+            return object;
+        }
+        object = front_refill(front, store);
+        unlock_and_tend(depot);
         if (object) return object;
 
-        size_t step = growth_step(store);
+        size_t step = growth_step(store), before = account_bytes(&depot->account);
         if (step > store->span_most && !store->lodged && !growth_is_plausible(store, step))
             step = store->span_most;
         if (depot_grow(depot, store, step, false)) continue;
-
-        bool hope;
-        if ((object = take_last(depot, index, &hope))) return object;
-        if (!hope) break;
+        if ((object = take_last(depot, index))) return object;
+        if (account_bytes(&depot->account) >= before) return out_of_memory();
     }
-    return out_of_memory();
 }
 
-void depot_overflow(struct depot *depot, struct lane *lane, size_t index, void *object) {
-    depot_lock(depot);
-    front_overflow(&lane->fronts[index], &depot->stores[index], object);
-    unlock_with_lanes(depot, lane, 1);
-    if (!is_lodged(depot)) thread_tend();
+void depot_put_slowly(struct depot *depot, size_t index, void *object) {
+    struct pool_front *front = &depot_lock_lane(depot)->fronts[index];
+    if (tarn_front_put(front->path, object)) {
+        depot_unlock(depot);
+        return;
+    }
+    front_overflow(front, &depot->stores[index], object);
+    unlock_and_tend(depot);
 }
 
 /* The depot as a whole */
 
 void depot_drain(struct depot *depot) {
-    for (size_t lane = 0; lane < depot->lane_count; lane++)
+    for (struct lane *lane = depot->common; lane; lane = lane->next)
         for (size_t index = 0; index < depot->store_count; index++)
-            front_drain(front_in(depot, lane, index), &depot->stores[index]);
+            front_drain(&lane->fronts[index], &depot->stores[index]);
 }
 
 void depot_reclaim(struct depot *depot) {
@@ -142,8 +114,8 @@ void depot_reclaim(struct depot *depot) {
 size_t depot_live(struct depot *depot, size_t index) {
     struct store *store = &depot->stores[index];
     size_t live = load_relaxed(&store->taken);
-    for (size_t lane = 0; lane < depot->lane_count; lane++)
-        live = excess_over(live, front_count(front_in(depot, lane, index), store->stride));
+    for (struct lane *lane = depot->common; lane; lane = lane->next)
+        live = excess_over(live, front_count(&lane->fronts[index], store->stride));
     return live;
 }
 
@@ -168,7 +140,7 @@ static size_t reclaim_and_hollow(struct depot *depot) {
 size_t depot_trim_and_unlock(struct depot *depot) {
     forget_reserves(depot);
     size_t purged = reclaim_and_hollow(depot), before = page_counts().resident;
-    depot_unlock_all(depot);
+    depot_unlock(depot);
     if (is_lodged(depot)) return 0;
 
     /* Releasing and flushing may purge by themselves. */
@@ -183,7 +155,7 @@ static size_t trim(struct owner *owner) {
     struct depot *depot = (struct depot *)owner;
     depot_lock_all(depot);
     size_t purged = reclaim_and_hollow(depot), before = page_counts().resident;
-    depot_unlock_all(depot);
+    depot_unlock(depot);
     return purged + excess_over(before, page_counts().resident) * PAGE_BYTES;
 }
 
@@ -202,41 +174,33 @@ static void measure(struct owner *owner, size_t *live, size_t *backing) {
 void depot_register(struct depot *depot, const char *name) {
     static const struct owner_kind named = {.name = "pool", .measure = measure};
     static const struct owner_kind shared = {
-        .name = "pool", .measure = measure, .each_lock = each_lock, .trim = trim};
+        .name = "pool", .measure = measure, .each_lock = depot_each_lock, .trim = trim};
     if (depot->shared || name)
         owner_register(&depot->owner, depot->shared ? &shared : &named, name);
 }
 
 /* Beginning and end */
 
-static unsigned lane_count(struct depot_shape shape) {
-    return shape.shared && !shape.lodged ? shard_count : 1;
-}
-
-/* Processors fetch cache lines in pairs, so lanes that are to stay apart need two. */
-static size_t lane_bytes(struct depot_shape shape) {
-    size_t bytes = sizeof(struct lane) + shape.stores * sizeof(struct pool_front);
-    return lane_count(shape) > 1 ? align_up(bytes, (size_t)2 * CACHE_LINE) : bytes;
+static size_t seats_bytes(struct depot_shape shape) {
+    return shape.shared && !shape.lodged ? SEAT_COUNT * sizeof(struct lane *) : 0;
 }
 
 size_t depot_extra_bytes(struct depot_shape shape) {
-    return lane_count(shape) * lane_bytes(shape) + shape.stores * sizeof(struct store);
+    return shape.stores * sizeof(struct store) + lane_bytes(shape.stores) + seats_bytes(shape);
 }
 
 void depot_start(struct depot *depot, struct depot_shape shape, char *extra, size_t limit) {
     depot->shared = shape.shared;
-    depot->lane_count = lane_count(shape);
-    depot->lane_bytes = lane_bytes(shape);
     depot->store_count = shape.stores;
-    depot->lanes = extra;
-    depot->stores = (struct store *)depot_lane(depot, depot->lane_count);
+    depot->stores = (struct store *)extra;
+    depot->common = (struct lane *)(depot->stores + shape.stores);
+    if (seats_bytes(shape)) depot->seats = (void *)(depot->common->fronts + shape.stores);
     budget_init(&depot->account.budget, NULL, limit);
 }
 
-void depot_configure_fronts(struct depot *depot, size_t index, struct tarn_front *path) {
-    for (size_t lane = 0; lane < depot->lane_count; lane++)
-        front_configure(front_in(depot, lane, index), depot->shared ? NULL : path,
-                        depot->stores[index].stride, depot->lane_count > 1);
+void depot_configure_front(struct depot *depot, size_t index, struct tarn_front *path) {
+    front_configure(&depot->common->fronts[index], depot->shared ? NULL : path,
+                    depot->stores[index].stride, depot->seats);
 }
 
 void depot_end(struct depot *depot) {
@@ -247,7 +211,10 @@ void depot_end(struct depot *depot) {
     if (is_lodged(depot)) return;
     depot_reclaim(depot);
     growth_release_spans(&depot->account.retired);
-    for (size_t lane = 0; lane < depot->lane_count; lane++)
+    for (struct lane *lane = depot->common, *next; lane; lane = next) {
+        next = lane->next;
         for (size_t index = 0; index < depot->store_count; index++)
-            front_free_stack(front_in(depot, lane, index));
+            front_free_stack(&lane->fronts[index]);
+        if (lane != depot->common) metadata_free(lane, lane_bytes(depot->store_count));
+    }
 }

@@ -1,49 +1,63 @@
 /* What pools and multipools are made of: a store for each size, with fronts before it.
  *
- *     lane 0:   lock | front | front | ...
- *     lane 1:   lock | front | front | ...      a shared depot has a lane for each shard
- *                        |       |
- *               lock | store | store | ...  account
+ *     a seat's lane:       | front | front | ...
+ *     the common lane:     | front | front | ...
+ *                              |       |
+ *                     lock | store | store | ...  account
  *
- * Nothing is kept in a thread, so nothing there outlives a pool. A private depot has one lane, and
- * takes no locks. Lanes are locked in order, and before the stores. Spans come from the engine and
- * go back to it with no lock held. */
+ * A private depot has only the common lane, and takes no locks. In a shared one the common lane is
+ * under the lock, and a thread that has a seat gets a lane of its own. That lane is part of the
+ * depot, so nothing in a thread outlives a pool, and any thread can close it:
+ *
+ *     the seat's thread           another, holding the lock
+ *     busy = true                 open = false
+ *     if (open) take or put       os_barrier()
+ *     busy = false                wait until !busy
+ *
+ * Spans come from the engine and go back to it with no lock held. */
 #ifndef TARN_POOL_DEPOT_H
 #define TARN_POOL_DEPOT_H
 
-#include "heap/thread.h"
+#include "heap/seat.h"
 #include "heap/watch.h"
 #include "pool/front.h"
 
 struct lane {
-    struct lock lock;
+    struct lane *next;
+    _Atomic bool busy, open;
+    bool closing;
     struct pool_front fronts[];
 };
+
+static inline size_t lane_bytes(size_t stores) {
+    return sizeof(struct lane) + stores * sizeof(struct pool_front);
+}
 
 struct depot {
     struct owner owner; /* registered if it has a kind */
     bool shared;
-    unsigned lane_count;
-    size_t lane_bytes, store_count;
-    char *lanes;
+    size_t store_count;
     struct store *stores;
+    struct lane *common;           /* the others follow it */
+    _Atomic(struct lane *) *seats; /* by seat, if it is shared and not in a caller's buffer */
     struct watch *watch; /* if set, every object comes from it, and the stores stay empty */
+    struct lock gate;    /* with the lock, for making, opening or closing a lane */
     struct lock lock;
     struct account account;
     _Atomic size_t outside_bytes; /* the part of the backing that is in no store */
 };
 
-/* A depot keeps its lanes and its stores in memory that follows it. */
+/* A depot keeps its stores, its common lane and its seats in memory that follows it. */
 struct depot_shape {
     size_t stores;
     bool shared, lodged;
 };
 size_t depot_extra_bytes(struct depot_shape shape);
 
-/* Both the depot and `extra`, which starts on a cache line, are zeroed. Each store must then be
- * configured, and given its fronts. `path` is for a private depot's inline path, or NULL. */
+/* Both the depot and `extra` are zeroed. Each store must then be configured, and given its front.
+ * `path` is for a private depot's inline path, or NULL. */
 void depot_start(struct depot *depot, struct depot_shape shape, char *extra, size_t limit);
-void depot_configure_fronts(struct depot *depot, size_t index, struct tarn_front *path);
+void depot_configure_front(struct depot *depot, size_t index, struct tarn_front *path);
 
 /* Lets fork, trims and statistics find it, if it has locks or a name. */
 void depot_register(struct depot *depot, const char *name);
@@ -51,56 +65,64 @@ void depot_register(struct depot *depot, const char *name);
 /* Releases everything but the memory that depot_start was given. */
 void depot_end(struct depot *depot);
 
-static inline struct lane *depot_lane(const struct depot *depot, size_t index) {
-    return (struct lane *)(depot->lanes + index * depot->lane_bytes);
-}
-
-/* Picks this thread's lane and locks it. */
+/* This thread's own lane, if it has one and that is open. lane_leave must then follow. */
 ALWAYS_INLINE struct lane *depot_enter(struct depot *depot) {
-    struct lane *lane = depot_lane(depot, depot->lane_count > 1 ? thread_shard() : 0);
-    if (depot->shared) lock_acquire(&lane->lock);
-    return lane;
+    struct lane *lane = likely(depot->seats) ? load_relaxed(&depot->seats[own_seat]) : NULL;
+    if (unlikely(!lane)) return NULL;
+    store_relaxed(&lane->busy, true);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (likely(atomic_load_explicit(&lane->open, memory_order_acquire))) return lane;
+    atomic_store_explicit(&lane->busy, false, memory_order_release);
+    return NULL;
 }
 
-ALWAYS_INLINE void depot_leave(struct depot *depot, struct lane *lane) {
-    if (depot->shared) lock_release(&lane->lock);
+ALWAYS_INLINE void lane_leave(struct lane *lane) {
+    atomic_store_explicit(&lane->busy, false, memory_order_release);
 }
 
-/* For when the lane's front has failed. Both leave the lane. */
-void *depot_refill(struct depot *depot, struct lane *lane, size_t index);
-void depot_overflow(struct depot *depot, struct lane *lane, size_t index, void *object);
+/* Takes the lock, and returns the lane that this thread uses. */
+struct lane *depot_lock_lane(struct depot *depot);
+
+void *depot_take_slowly(struct depot *depot, size_t index);
+void depot_put_slowly(struct depot *depot, size_t index, void *object);
 
 /* An object of the store with this index, or NULL with ENOMEM. */
 ALWAYS_INLINE void *depot_take(struct depot *depot, size_t index) {
     struct lane *lane = depot_enter(depot);
-    void *object;
-    if (unlikely(!tarn_front_take(lane->fronts[index].path, &object)))
-        return depot_refill(depot, lane, index);
-    depot_leave(depot, lane);
-    return object;
+    void *object = NULL;
+    if (likely(lane)) {
+        tarn_front_take(&lane->fronts[index].own, &object);
+        lane_leave(lane);
+    }
+    return likely(object) ? object : depot_take_slowly(depot, index);
 }
 
 /* `object` is not null. */
 ALWAYS_INLINE void depot_put(struct depot *depot, size_t index, void *object) {
     struct lane *lane = depot_enter(depot);
-    if (likely(tarn_front_put(lane->fronts[index].path, object)))
-        depot_leave(depot, lane);
-    else
-        depot_overflow(depot, lane, index, object);
+    bool done = false;
+    if (likely(lane)) {
+        done = tarn_front_put(&lane->fronts[index].own, object);
+        lane_leave(lane);
+    }
+    if (unlikely(!done)) depot_put_slowly(depot, index, object);
 }
 
 /* Adds spans for `wanted` blocks to a store, as far as it can. Returns how many blocks they have.
  * If `needed`, it tries everything before it gives up. The caller holds no lock. */
 size_t depot_grow(struct depot *depot, struct store *store, size_t wanted, bool needed);
 
-/* The lock of the stores and the account; and that with those of all lanes. Unlocking releases the
- * spans that have retired. */
+/* Unlocking releases the spans that have retired. */
 static inline void depot_lock(struct depot *depot) {
     if (depot->shared) lock_acquire(&depot->lock);
 }
 void depot_unlock(struct depot *depot);
+
+/* Takes the lock and closes the lanes, which gives the caller every front until it unlocks. */
 void depot_lock_all(struct depot *depot);
-void depot_unlock_all(struct depot *depot);
+
+/* As in owner_kind. */
+void depot_each_lock(struct owner *owner, void (*action)(struct lock *));
 
 /* For a watched depot, whose account is otherwise unused. The caller holds no lock. */
 static inline void depot_note_peak(struct depot *depot, size_t bytes) {
@@ -109,16 +131,16 @@ static inline void depot_note_peak(struct depot *depot, size_t bytes) {
     depot_unlock(depot);
 }
 
-/* The caller of the rest holds all the locks. */
+/* How many objects of a store the program has. The caller holds the lock. */
+size_t depot_live(struct depot *depot, size_t index);
+
+/* The rest come after depot_lock_all. */
 
 /* Empties every front. */
 void depot_drain(struct depot *depot);
 
 /* Drains, and retires the spare spans, to make room in the budget. */
 void depot_reclaim(struct depot *depot);
-
-/* How many objects of a store the program has. */
-size_t depot_live(struct depot *depot, size_t index);
 
 void depot_clear(struct depot *depot);
 

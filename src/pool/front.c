@@ -5,8 +5,11 @@
 
 #include <string.h>
 
-#define STACK_BYTES (256 * KIB) /* of the objects in it */
-enum { FIRST_STACK = 256, DEEP_STACK = 1024, SPARSE_STACK = 8, SHARED_BITE = 1024 };
+/* The most bytes of objects in a stack; and in the stack or the stretch of one of many threads. */
+#define STACK_BYTES (256 * KIB)
+#define SHARED_BYTES (32 * KIB)
+
+enum { FIRST_STACK = 256, DEEP_STACK = 1024, SPARSE_STACK = 8 };
 
 /* This many adjacent objects are worth a slow call of their own. */
 enum { STRETCH = 32 };
@@ -15,8 +18,8 @@ void front_configure(struct pool_front *front, struct tarn_front *path, size_t s
                      bool shared) {
     front->path = path ? path : &front->own;
     front->path->stride = stride;
-    front->depth = (uint16_t)min_size(STACK_BYTES / stride, FIRST_STACK);
-    front->bite = shared ? SHARED_BITE : SPAN_MOST_BLOCKS;
+    front->depth = (uint16_t)min_size((shared ? SHARED_BYTES : STACK_BYTES) / stride, FIRST_STACK);
+    front->bite = shared ? (uint16_t)max_size(SHARED_BYTES / stride, 1) : SPAN_MOST_BLOCKS;
 }
 
 /* The stack */
@@ -49,7 +52,8 @@ void front_free_stack(struct pool_front *front) {
 static bool deepen_stack(struct pool_front *front, const struct store *store) {
     struct tarn_front *path = front->path;
     if (path->top != -FIRST_STACK || front->depth != FIRST_STACK) return false;
-    if (store->lodged || store->stride > STACK_BYTES / DEEP_STACK) return false;
+    if (store->lodged || store->stride > STACK_BYTES / DEEP_STACK || front->bite < DEEP_STACK)
+        return false;
     struct tarn_slot *stack = metadata_allocate(DEEP_STACK * sizeof *stack, self.shard);
     if (!stack) return false;
     memcpy(stack + DEEP_STACK - FIRST_STACK, path->bottom - FIRST_STACK, stack_bytes(front));

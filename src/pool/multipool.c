@@ -1,6 +1,7 @@
 #include "pool/multipool.h"
 
 #include "heap/general.h"
+#include "heap/thread.h"
 #include "page/metadata.h"
 #include "pool/growth.h"
 
@@ -8,7 +9,7 @@
 #include <string.h>
 
 #define STEP ((size_t)TARN_MULTIPOOL_STEP)
-#define RECORD_BYTES align_up(sizeof(struct multipool), (size_t)2 * CACHE_LINE)
+#define RECORD_BYTES sizeof(struct multipool)
 
 /* Containers are judged by their bytes per element. From here on, the untouched rest of a huge page
  * adds less than a twentieth to that. */
@@ -30,7 +31,7 @@ static bool charge(struct depot *depot, size_t size) {
     if (budget_charge(budget, size)) return true;
     depot_lock_all(depot);
     depot_reclaim(depot);
-    depot_unlock_all(depot);
+    depot_unlock(depot);
     return budget_charge(budget, size);
 }
 
@@ -140,7 +141,7 @@ tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
     for (size_t index = 0; index < shape.stores; index++) {
         bool is_inline = index < COUNT_OF(pool->handle.fronts);
         growth_configure(&depot->stores[index], &depot->account, (index + 1) * STEP, STEP, 0, 0);
-        depot_configure_fronts(depot, index, is_inline ? &pool->handle.fronts[index] : NULL);
+        depot_configure_front(depot, index, is_inline ? &pool->handle.fronts[index] : NULL);
     }
     depot_register(depot, options->name);
     return &pool->handle;
@@ -161,12 +162,12 @@ void tarn_multipool_clear(tarn_multipool *handle) {
     free_all_large(multipool_of(handle));
     depot_lock_all(depot);
     depot_clear(depot);
-    depot_unlock_all(depot);
+    depot_unlock(depot);
 }
 
 tarn_multipool_stats tarn_multipool_get_stats(tarn_multipool *handle) {
     struct depot *depot = &multipool_of(handle)->depot;
-    depot_lock_all(depot);
+    depot_lock(depot);
     tarn_multipool_stats stats = {.blocks = multipool_of(handle)->ledger.table.count,
                                   .used = load_relaxed(&depot->outside_bytes),
                                   .backing = account_bytes(&depot->account)};
@@ -180,7 +181,7 @@ tarn_multipool_stats tarn_multipool_get_stats(tarn_multipool *handle) {
         stats.used = stats.backing = watch_bytes(depot->watch);
     }
     stats.peak = max_size(depot->account.peak, stats.backing);
-    depot_unlock_all(depot);
+    depot_unlock(depot);
     return stats;
 }
 

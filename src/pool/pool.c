@@ -62,26 +62,26 @@ void tarn_pool_free_slowly(tarn_pool *handle, void *object) {
         put_with_care(pool, object);
 }
 
-/* Many objects. Each loop takes its lane once for all that the front can do, and works on a copy of
- * the front, which stays in registers. */
+/* Many objects. Each loop works on a copy of the front, which stays in registers. A thread that
+ * has a lane of its own needs no lock for that. */
 
 static size_t take_from_front(struct depot *depot, void **objects, size_t count) {
-    struct lane *lane = depot_enter(depot);
+    struct lane *own = depot_enter(depot), *lane = own ? own : depot_lock_lane(depot);
     struct tarn_front front = *lane->fronts->path;
     size_t done = 0;
     while (done < count && tarn_front_take(&front, &objects[done])) done++;
     *lane->fronts->path = front;
-    depot_leave(depot, lane);
+    own ? lane_leave(own) : depot_unlock(depot);
     return done;
 }
 
 static size_t put_in_front(struct depot *depot, void *const *objects, size_t count) {
-    struct lane *lane = depot_enter(depot);
+    struct lane *own = depot_enter(depot), *lane = own ? own : depot_lock_lane(depot);
     struct tarn_front front = *lane->fronts->path;
     size_t done = 0;
     while (done < count && tarn_front_put(&front, objects[done])) done++;
     *lane->fronts->path = front;
-    depot_leave(depot, lane);
+    own ? lane_leave(own) : depot_unlock(depot);
     return done;
 }
 
@@ -121,14 +121,14 @@ int tarn_pool_reserve(tarn_pool *handle, size_t count) {
     if (depot->watch) return reserve_watched(pool_of(handle), count);
     if (count > PTRDIFF_MAX / store->stride) return refuse();
 
-    depot_lock_all(depot);
+    depot_lock(depot);
     size_t wanted = depot_live(depot, 0) + count, before = store->reserved;
     size_t missing = excess_over(wanted, load_relaxed(&store->capacity));
     size_t spare_bytes = store->spare_bytes;
     bool allowed =
         missing <= budget_tightest(&depot->account.budget) / store->stride && !store->lodged;
     store->reserved = max_size(before, wanted);
-    depot_unlock_all(depot);
+    depot_unlock(depot);
 
     if (!missing) return 0;
     if (allowed && growth_is_plausible(store, missing) &&
@@ -147,7 +147,7 @@ void tarn_pool_clear(tarn_pool *handle) {
     if (depot->watch) watch_rewind(depot->watch, 0, END_RESET);
     depot_lock_all(depot);
     depot_clear(depot);
-    depot_unlock_all(depot);
+    depot_unlock(depot);
 }
 
 bool tarn_pool_owns(tarn_pool *handle, const void *pointer) {
@@ -155,16 +155,16 @@ bool tarn_pool_owns(tarn_pool *handle, const void *pointer) {
     if (depot->watch) return watch_size_of(depot->watch, pointer) != SIZE_UNKNOWN;
     depot_lock_all(depot);
     bool live = store_has_taken(depot->stores, pointer);
-    for (size_t lane = 0; live && lane < depot->lane_count; lane++)
-        live = !front_holds(depot_lane(depot, lane)->fronts, pointer);
-    depot_unlock_all(depot);
+    for (struct lane *lane = depot->common; live && lane; lane = lane->next)
+        live = !front_holds(lane->fronts, pointer);
+    depot_unlock(depot);
     return live;
 }
 
 tarn_pool_stats tarn_pool_get_stats(tarn_pool *handle) {
     struct depot *depot = &pool_of(handle)->depot;
     tarn_pool_stats stats = {.object_size = depot->stores->stride};
-    depot_lock_all(depot);
+    depot_lock(depot);
     if (depot->watch) {
         stats.live = stats.capacity = watch_count(depot->watch);
         stats.backing = stats.live * stats.object_size;
@@ -174,7 +174,7 @@ tarn_pool_stats tarn_pool_get_stats(tarn_pool *handle) {
         stats.backing = account_bytes(&depot->account);
     }
     stats.peak = max_size(depot->account.peak, stats.backing);
-    depot_unlock_all(depot);
+    depot_unlock(depot);
     return stats;
 }
 

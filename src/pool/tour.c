@@ -9,7 +9,7 @@ static void begin_tour(struct depot *depot) {
     depot_lock_all(depot);
     depot_drain(depot);
     store_begin_tour(depot->stores);
-    depot_unlock_all(depot);
+    depot_unlock(depot);
 }
 
 /* Listing */

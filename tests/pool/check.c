@@ -91,8 +91,8 @@ void check_depot(struct depot *depot) {
     for (size_t index = 0; index < depot->store_count; index++) {
         struct store *store = &depot->stores[index];
         bytes += check_store(store);
-        for (size_t lane = 0; lane < depot->lane_count; lane++)
-            check_front(&depot_lane(depot, lane)->fronts[index], store);
+        for (struct lane *lane = depot->common; lane; lane = lane->next)
+            check_front(&lane->fronts[index], store);
     }
     assert_null(depot->account.retired.first);
     assert_int_equal(bytes, account_bytes(&depot->account));
