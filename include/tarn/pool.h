@@ -110,10 +110,11 @@ void tarn_pool_clear(tarn_pool *pool);
  * may not be visited. It must not clear, compact or destroy the pool. Exclusive. */
 int tarn_pool_each(tarn_pool *pool, int (*visit)(void *object, void *context), void *context);
 
-/* Whether `pointer`, which may be anything, is a live object of this pool. Constant time. */
+/* Whether `pointer`, which may be anything, is a live object of this pool. Constant time, which is
+ * microseconds in a shared pool that other threads are using. */
 bool tarn_pool_owns(tarn_pool *pool, const void *pointer);
 
-/* Constant time. */
+/* Constant time. `live` is approximate while other threads use the pool. */
 tarn_pool_stats tarn_pool_get_stats(tarn_pool *pool);
 
 /* Gives the pool's free memory back to the system, even from between live objects, along with the

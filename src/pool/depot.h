@@ -34,12 +34,12 @@ static inline size_t lane_bytes(size_t stores) {
 }
 
 struct depot {
-    struct owner owner; /* registered if it has a kind */
+    struct owner owner;            /* registered if it has a kind */
+    _Atomic(struct lane *) *seats; /* by seat, if it is shared and not in a caller's buffer */
     bool shared;
     size_t store_count;
     struct store *stores;
-    struct lane *common;           /* the others follow it */
-    _Atomic(struct lane *) *seats; /* by seat, if it is shared and not in a caller's buffer */
+    struct lane *common; /* the others follow it */
     struct watch *watch; /* if set, every object comes from it, and the stores stay empty */
     struct lock gate;    /* with the lock, for making, opening or closing a lane */
     struct lock lock;
