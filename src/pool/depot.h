@@ -23,8 +23,9 @@
 #include "pool/front.h"
 
 struct lane {
-    struct lane *next;
-    _Atomic bool busy, open;
+    _Atomic bool busy;
+    struct lane *next; /* between the flags: within one word, the load would wait for the store */
+    _Atomic bool open;
     bool closing;
     struct pool_front fronts[];
 };
