@@ -39,11 +39,11 @@ struct tarn_front {
 
 static inline bool tarn_front_take(struct tarn_front *front, void **object) {
     uintptr_t newest = front->newest;
-    ptrdiff_t top = front->top;
     if (newest > TARN_FRONT_VACANT) {
         *object = TARN_REINTERPRET(void *, newest);
         front->newest = TARN_FRONT_VACANT;
-    } else if (top) {
+    } else if (front->top) {
+        ptrdiff_t top = front->top;
         *object = front->bottom[top].object;
         front->top = top + 1;
     } else {
@@ -56,21 +56,22 @@ static inline bool tarn_front_take(struct tarn_front *front, void **object) {
     return true;
 }
 
-/* The object that was just freed is refused, for the library to report. Null needs no test: it is
- * what is expected when there is no streak, and during one the stack has no room. */
+/* The object that was just freed is refused, for the library to report. Null never gets onto the
+ * stack: it is what is expected when there is no streak, and during one the stack has no room. */
 static inline bool tarn_front_put(struct tarn_front *front, void *object) {
-    uintptr_t address = TARN_REINTERPRET(uintptr_t, object);
+    uintptr_t address = TARN_REINTERPRET(uintptr_t, object), newest = front->newest;
+    if (newest == TARN_FRONT_VACANT) {
+        if (TARN_LIKELY(address > TARN_FRONT_VACANT)) front->newest = address;
+        return true;
+    }
     if (address == front->expected) {
         front->expected = address + front->step;
         return true;
     }
-    uintptr_t newest = front->newest;
-    if (newest != TARN_FRONT_VACANT) {
-        ptrdiff_t top = front->top;
-        if (!TARN_LIKELY(top != front->limit && newest != address)) return false;
-        front->bottom[top - 1].object = TARN_REINTERPRET(struct tarn_slot *, newest);
-        front->top = top - 1;
-    }
+    ptrdiff_t top = front->top;
+    if (!TARN_LIKELY(top != front->limit && newest != address)) return false;
+    front->bottom[top - 1].object = TARN_REINTERPRET(struct tarn_slot *, newest);
+    front->top = top - 1;
     front->newest = address;
     return true;
 }

@@ -163,7 +163,7 @@ static void push_newest(struct pool_front *front, struct store *store) {
     if (has_newest(path)) *stack_at(path, --path->top) = (void *)path->newest;
 }
 
-/* A streak leaves `newest` where it is, so that a free which breaks the streak is noticed. */
+/* A streak leaves `newest` where it is, since the inline path would fill a vacancy first. */
 void front_overflow(struct pool_front *front, struct store *store, void *object) {
     struct tarn_front *path = front->path;
     uintptr_t address = (uintptr_t)object, step = path->step;
