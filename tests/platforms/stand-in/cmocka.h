@@ -4,6 +4,7 @@
 #define TARN_TESTS_STAND_IN_CMOCKA_H
 
 #include <inttypes.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,27 +36,40 @@
         assert_in_range(value, expected_, expected_);                                              \
     } while (0)
 
+typedef int test_fixture(void **state);
+
 struct CMUnitTest {
     const char *name;
     void (*body)(void **state);
+    test_fixture *setup, *teardown;
 };
 
-#define cmocka_unit_test(body)                                                                     \
-    { #body, body }
+#define cmocka_unit_test_setup_teardown(body, setup, teardown)                                     \
+    { #body, body, setup, teardown }
+#define cmocka_unit_test_setup(body, setup) cmocka_unit_test_setup_teardown(body, setup, NULL)
+#define cmocka_unit_test_teardown(body, end) cmocka_unit_test_setup_teardown(body, NULL, end)
+#define cmocka_unit_test(body) cmocka_unit_test_setup_teardown(body, NULL, NULL)
 
-static inline int run_each_test(const struct CMUnitTest *tests, size_t count, int (*setup)(void **),
-                                int (*teardown)(void **)) {
+static jmp_buf skipped_test __attribute__((unused));
+#define skip() (puts("skipped"), longjmp(skipped_test, 1))
+
+static inline void run_test(const struct CMUnitTest *test, void *state) {
+    puts(test->name);
+    fflush(stdout);
+    assert_false(test->setup && test->setup(&state));
+    if (!setjmp(skipped_test)) test->body(&state);
+    assert_false(test->teardown && test->teardown(&state));
+}
+
+static inline int run_tests(const struct CMUnitTest *tests, size_t count, test_fixture *setup,
+                            test_fixture *teardown) {
     void *state = NULL;
-    if (setup && setup(&state)) return 1;
-    for (size_t i = 0; i < count; i++) {
-        puts(tests[i].name);
-        fflush(stdout);
-        tests[i].body(&state);
-    }
+    assert_false(setup && setup(&state));
+    for (size_t i = 0; i < count; i++) run_test(&tests[i], state);
     return teardown && teardown(&state);
 }
 
 #define cmocka_run_group_tests(tests, setup, teardown)                                             \
-    run_each_test(tests, sizeof(tests) / sizeof *(tests), setup, teardown)
+    run_tests(tests, sizeof(tests) / sizeof *(tests), setup, teardown)
 
 #endif
