@@ -36,16 +36,18 @@
         assert_in_range(value, expected_, expected_);                                              \
     } while (0)
 
+typedef void (*CMUnitTestFunction)(void **state);
 typedef int test_fixture(void **state);
 
 struct CMUnitTest {
     const char *name;
-    void (*body)(void **state);
+    CMUnitTestFunction test_func;
     test_fixture *setup, *teardown;
+    void *initial_state;
 };
 
 #define cmocka_unit_test_setup_teardown(body, setup, teardown)                                     \
-    { #body, body, setup, teardown }
+    { #body, body, setup, teardown, NULL }
 #define cmocka_unit_test_setup(body, setup) cmocka_unit_test_setup_teardown(body, setup, NULL)
 #define cmocka_unit_test_teardown(body, end) cmocka_unit_test_setup_teardown(body, NULL, end)
 #define cmocka_unit_test(body) cmocka_unit_test_setup_teardown(body, NULL, NULL)
@@ -54,10 +56,11 @@ static jmp_buf skipped_test __attribute__((unused));
 #define skip() (puts("skipped"), longjmp(skipped_test, 1))
 
 static inline void run_test(const struct CMUnitTest *test, void *state) {
+    if (test->initial_state) state = test->initial_state;
     puts(test->name);
     fflush(stdout);
     assert_false(test->setup && test->setup(&state));
-    if (!setjmp(skipped_test)) test->body(&state);
+    if (!setjmp(skipped_test)) test->test_func(&state);
     assert_false(test->teardown && test->teardown(&state));
 }
 
