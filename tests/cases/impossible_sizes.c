@@ -7,7 +7,7 @@
 int main(void) {
     static volatile size_t sizes[] = {SIZE_MAX,        SIZE_MAX - 15,
                                       SIZE_MAX - 4095, (size_t)PTRDIFF_MAX + 1,
-                                      PTRDIFF_MAX,     (size_t)1 << 60};
+                                      PTRDIFF_MAX,     PTRDIFF_MAX - MIB};
     char *volatile block = filled(100);
     for (int i = 0; i < 6; i++) {
         REFUSED(malloc(sizes[i]));

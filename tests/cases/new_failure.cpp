@@ -11,7 +11,7 @@ static void gives_up_third_time() {
 static void throws() { throw std::bad_alloc(); }
 
 static void *request(int form, bool nothrow) {
-    volatile size_t size = (size_t)1 << 60;
+    volatile size_t size = PTRDIFF_MAX - MIB;
     const std::align_val_t wide{256};
     switch (form) {
     case 0: return nothrow ? operator new(size, std::nothrow) : operator new(size);

@@ -11,7 +11,7 @@
 #include <vector>
 
 inline constexpr std::size_t small_limit = std::size_t{64} << 10;
-inline constexpr std::size_t impossible = PTRDIFF_MAX / 2;
+inline constexpr std::size_t impossible = PTRDIFF_MAX - (1 << 20);
 inline constexpr char long_text[] = "a text that is too long for the inside of a string";
 
 struct Failure {};

@@ -8,5 +8,5 @@ set_tests_properties(install PROPERTIES TIMEOUT 600 COST 100
   ENVIRONMENT "TARN_BUILD=${PROJECT_BINARY_DIR};TARN_VERSION=${PROJECT_VERSION}")
 
 # For the linter only: the test builds these as a user would.
-add_library(install_programs OBJECT EXCLUDE_FROM_ALL user/faces.c user/indirect.c user/one_heap.c)
+add_library(install_programs OBJECT EXCLUDE_FROM_ALL user/faces.c user/indirect.c)
 target_link_libraries(install_programs PRIVATE tarn_shared)

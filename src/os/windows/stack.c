@@ -42,3 +42,9 @@ size_t os_stack_capture_interrupted(const void *context, void **frames, size_t m
     while (count < most && unwind(&registers, count == 1)) frames[count++] = (void *)registers.Rip;
     return count;
 }
+
+uint32_t os_stack_number(const void *frame, os_stack_numberer *number_of) {
+    (void)frame;
+    void *frames[STACK_NUMBERED_DEPTH];
+    return number_of(frames, os_stack_capture(frames, STACK_NUMBERED_DEPTH));
+}
