@@ -6,6 +6,7 @@
 #include "heap/cache.h"
 
 #include "page/metadata.h"
+#include "page/page.h"
 #include "span/central.h"
 #include "span/shard.h"
 
@@ -31,7 +32,10 @@ struct lock caches_lock;
 static struct list caches;
 static _Atomic size_t cache_count, total_charged;
 
-static size_t budget(void) { return max_size(32 * MIB, shard_count * MIB); }
+static size_t budget(void) {
+    size_t usual = max_size(32 * MIB, shard_count * MIB), limit = page_limit() * PAGE_BYTES;
+    return limit ? min_size(usual, limit / 8) : usual;
+}
 
 static unsigned shard_of(const struct cache *cache) {
     return (unsigned)cache->shard_tag >> TAG_SHARD_SHIFT;

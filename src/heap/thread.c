@@ -1,6 +1,7 @@
 #include "heap/thread.h"
 
 #include "heap/mode.h"
+#include "heap/parking.h"
 #include "heap/private.h"
 #include "heap/upkeep.h"
 #include "os/process.h"
@@ -39,7 +40,7 @@ static void thread_end(void) {
     struct cache *cache = self.cache;
     self.stage = THREAD_ENDED;
     self.fast = self.source = self.cache = NO_CACHE;
-    if (cache != NO_CACHE) cache_destroy(cache);
+    if (cache != NO_CACHE) parking_leave(self.shard, cache);
     shard_leave(self.shard);
 }
 
@@ -47,7 +48,8 @@ static void make_cache(void) {
     unsigned shard = thread_shard();
     os_thread_watch(); /* the thread may have joined while the hook was being set up */
     if (self.stage == THREAD_ENDED || self.cache != NO_CACHE) return;
-    struct cache *cache = cache_create(shard);
+    struct cache *cache = parking_take(shard);
+    if (!cache) cache = cache_create(shard);
     if (cache) self.cache = cache;
     thread_choose_path();
 }
@@ -105,12 +107,14 @@ void thread_tend(void) {
 void threads_flush(void) {
     atomic_fetch_add(&flush_epoch, 1);
     flush_own();
+    parking_clear();
 }
 
 void threads_start(void) { os_thread_on_exit(thread_end); }
 
 void threads_reset_in_child(void) {
     private_reset_in_child();
+    parking_forget();
     caches_keep_only(self.cache);
     shards_keep_only(self.stage == THREAD_JOINED ? self.shard : MOST_SHARDS);
 }

@@ -1,5 +1,6 @@
 #include "heap/upkeep.h"
 
+#include "heap/parking.h"
 #include "heap/thread.h"
 #include "heap/world.h"
 #include "os/process.h"
@@ -24,6 +25,7 @@ void upkeep_by_clock(uint32_t now) {
     bool overtaken = then && elapsed > (uint32_t)-PERIOD_MILLISECONDS * 20;
     if (elapsed < PERIOD_MILLISECONDS || overtaken) return;
     if (!atomic_compare_exchange_strong(&last_time, &then, now) || !then) return;
+    parking_clear();
     run_caches_flush(true);
     page_decay(elapsed / PERIOD_MILLISECONDS);
     central_hollow_surplus(MOST_HOLLOWED_IN_PERIOD);

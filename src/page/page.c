@@ -230,6 +230,8 @@ struct page_counts page_counts(void) {
 
 size_t page_stock(void) { return load_relaxed(&free_runs_stock); }
 
+size_t page_limit(void) { return load_relaxed(&page_state.limit); }
+
 void page_each_run(void (*visit)(struct run *, void *context), void *context) {
     for (size_t page = 0; (page = frames_next_mapped(page));) {
         struct run *run = page_run(page);

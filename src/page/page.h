@@ -59,6 +59,7 @@ struct page_counts {
 };
 struct page_counts page_counts(void);
 size_t page_stock(void);
+size_t page_limit(void);
 
 /* How many pages have been made resident, ever. It wraps. */
 extern INTERNAL _Atomic size_t page_growth;
