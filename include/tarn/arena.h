@@ -4,7 +4,7 @@
  * other threads, except while it is being rewound, reset or destroyed.
  * Time: amortised constant, unless a function says otherwise, apart from clearing and copying.
  * Failure: NULL or -1, with errno set to ENOMEM for a size that overflows or a limit that is
- * reached. Nothing has then changed, and the arena stays usable. */
+ * reached. No block has then changed, and the arena stays usable. */
 #ifndef TARN_ARENA_H
 #define TARN_ARENA_H
 

@@ -51,9 +51,10 @@ void *tarn_heap_aligned_alloc(tarn_heap *heap, size_t alignment, size_t size);
  * End such a heap with tarn_heap_release: a library may have put something there that it keeps. */
 tarn_heap *tarn_heap_use(tarn_heap *heap);
 
-/* Ends the heap, but leaves its live blocks valid, and returns how many there are. Its memory goes
- * back as they are freed. Other threads may be freeing or resizing them during the call. If another
- * thread has the heap in use, the program stops with a message. Accepts NULL. */
+/* Ends the heap, but leaves its live blocks valid, and returns how many there are. Its limit is
+ * lifted, and its memory goes back as they are freed. Other threads may be freeing or resizing them
+ * during the call. If another thread has the heap in use, the program stops with a message. Accepts
+ * NULL. */
 size_t tarn_heap_release(tarn_heap *heap);
 
 /* Both free every block, and tarn_heap_destroy also ends the heap. No other call on the heap or on

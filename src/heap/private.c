@@ -2,15 +2,13 @@
  * program's limit callback. */
 #include "heap/private.h"
 
-#include "heap/large.h"
 #include "heap/private_front.h"
+#include "heap/private_large.h"
 #include "heap/thread.h"
 #include "page/metadata.h"
 #include "span/central.h"
 
 #include <string.h>
-
-#define MOST_IDLE_LARGE (256 * KIB)
 
 /* Spans. A bin does not list its full ones, so the heap does. */
 
@@ -81,21 +79,12 @@ static void spill(struct tarn_heap *heap, struct front *front, size_t size_class
     store_relaxed(&front->top[size_class], top + count);
 }
 
-static void replace_idle_large(struct tarn_heap *heap, struct run *run, struct list *empty) {
-    struct run *idle = heap->idle_large;
-    heap->idle_large = run;
-    if (run) page_mark(run_first(run), run, TAG_CACHED);
-    if (!idle) return;
-    page_mark(run_first(idle), idle, TAG_NONE);
-    list_push_back(empty, &idle->link);
-}
-
 void private_collect(struct tarn_heap *heap, struct list *empty) {
     fronts_close(heap);
     for (struct link *link = heap->all_fronts.first; link; link = link->next)
         for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
             spill(heap, (struct front *)link, size_class, 0, empty);
-    replace_idle_large(heap, NULL, empty);
+    private_replace_idle_large(heap, NULL, empty);
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
         if (is_empty(heap->idle[size_class]))
             retire(heap, size_class, heap->idle[size_class], empty);
@@ -114,15 +103,6 @@ void private_reclaim(struct tarn_heap *heap) {
     lock_acquire(&heap->lock);
     private_collect(heap, &empty);
     private_unlock(heap, &empty);
-}
-
-static void note_peak(struct tarn_heap *heap) {
-    heap->peak = max_size(heap->peak, budget_charged(&heap->budget));
-}
-
-static void *refuse(struct tarn_heap *heap) {
-    atomic_fetch_add(&heap->refusals, 1);
-    return out_of_memory();
 }
 
 /* Small blocks */
@@ -173,7 +153,7 @@ static void *take_from_new_span(struct tarn_heap *heap, size_t size_class) {
     run_mark(run, private_tag(size_class));
     bin_add(&heap->bins[size_class], span);
     take_blocks(heap, size_class, &block, 1);
-    note_peak(heap);
+    private_note_peak(heap);
     lock_release_and_leave(&heap->lock);
     return block;
 }
@@ -218,82 +198,11 @@ static void free_small(struct tarn_heap *heap, struct span *span, void *block) {
     private_unlock(heap, &empty);
 }
 
-/* Large blocks. The caller of the first two holds the lock. */
-
-static void *enlist_large(struct tarn_heap *heap, struct run *run) {
-    struct span *record = (struct span *)run;
-    record->owner = heap;
-    record->capacity = record->free_count = 0;
-    page_mark(run_first(run), run, TAG_PRIVATE);
-    list_push_back(&heap->large_blocks, &run->link);
-    heap->bytes += run_bytes(run);
-    note_peak(heap);
-    return run->start;
-}
-
-static void delist_large(struct tarn_heap *heap, struct run *run) {
-    page_mark(run_first(run), run, TAG_NONE);
-    list_remove(&heap->large_blocks, &run->link);
-    heap->bytes -= run_bytes(run);
-}
-
-static bool fits_well(const struct run *run, size_t size, size_t alignment) {
-    return run && size <= run_bytes(run) && pages_for(size) >= run->pages - run->pages / 5 &&
-           (uintptr_t)run->start % alignment == 0;
-}
-
-static void *allocate_large(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
-    lock_acquire(&heap->lock);
-    struct run *run = heap->idle_large;
-    if (!zeroed && fits_well(run, size, alignment)) {
-        heap->idle_large = NULL;
-    } else {
-        lock_release_and_leave(&heap->lock);
-        run = budget_take_large(&heap->budget, size, alignment, zeroed);
-        if (!run) private_reclaim(heap);
-        if (!run) run = budget_take_large(&heap->budget, size, alignment, zeroed);
-        if (!run) return NULL;
-        lock_acquire(&heap->lock);
-    }
-    heap->blocks++;
-    void *block = enlist_large(heap, run);
-    lock_release_and_leave(&heap->lock);
-    return block;
-}
-
-static void free_large(struct tarn_heap *heap, struct run *run) {
-    struct list empty = {0};
-    lock_acquire(&heap->lock);
-    delist_large(heap, run);
-    heap->blocks--;
-    bool kept = !heap->released && run_bytes(run) <= MOST_IDLE_LARGE;
-    if (kept)
-        replace_idle_large(heap, run, &empty);
-    else
-        budget_refund(&heap->budget, run_bytes(run));
-    private_unlock(heap, &empty);
-    if (!kept) large_release(self.shard, run);
-}
-
-/* Meanwhile the block is counted, which keeps a released heap alive, but not listed or tagged. */
-static void *resize_large(struct tarn_heap *heap, struct run *run, size_t size) {
-    lock_acquire(&heap->lock);
-    delist_large(heap, run);
-    lock_release_and_leave(&heap->lock);
-    struct run *resized = budget_resize_large(&heap->budget, run, size);
-    if (!resized) private_reclaim(heap);
-    if (!resized) resized = budget_resize_large(&heap->budget, run, size);
-    lock_acquire(&heap->lock);
-    void *block = enlist_large(heap, resized ? resized : run);
-    lock_release_and_leave(&heap->lock);
-    return resized ? block : refuse(heap);
-}
-
-/* Either kind */
+/* Small or large */
 
 static void *allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
     size_t size_class = class_of_aligned(size, alignment);
-    if (!size_class) return allocate_large(heap, size, alignment, zeroed);
+    if (!size_class) return private_allocate_large(heap, size, alignment, zeroed);
     void *block = private_try_allocate(heap, classes.size[size_class]);
     if (!block) block = allocate_small(heap, size_class, alignment);
     return block && zeroed ? memset(block, 0, size) : block;
@@ -302,7 +211,7 @@ static void *allocate(struct tarn_heap *heap, size_t size, size_t alignment, boo
 void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
     thread_shard();
     void *block = allocate(heap, size, alignment, zeroed);
-    return block ? block : refuse(heap);
+    return block ? block : private_refuse(heap);
 }
 
 static struct span *record_of(const void *block) {
@@ -317,7 +226,7 @@ void private_free(void *block) {
     if (span->capacity)
         free_small(span->owner, span, block);
     else
-        free_large(span->owner, &span->run);
+        private_free_large(span->owner, &span->run);
 }
 
 size_t private_usable_size(const void *block) {
@@ -342,11 +251,11 @@ void *private_resize(void *block, size_t size) {
     if (size <= SMALL_MOST && size + BLOCK_ALIGNMENT <= room / 2)
         moved = move(heap, block, size, size);
     if (moved) return moved;
-    if (!span->capacity) return resize_large(heap, &span->run, size);
+    if (!span->capacity) return private_resize_large(heap, &span->run, size);
     if (size <= room) return block;
     if (size < roomy) moved = move(heap, block, room, roomy);
     if (!moved) moved = move(heap, block, room, size);
-    return moved ? moved : refuse(heap);
+    return moved ? moved : private_refuse(heap);
 }
 
 /* All at once */
@@ -363,7 +272,7 @@ void private_clear(struct tarn_heap *heap) {
     struct list runs = {0};
     lock_acquire(&heap->lock);
     fronts_delete(heap);
-    replace_idle_large(heap, NULL, &runs);
+    private_replace_idle_large(heap, NULL, &runs);
     untag_all(&heap->full_spans, &runs);
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
         struct bin *bin = &heap->bins[size_class];

@@ -55,6 +55,16 @@ void private_free(void *block);
 void *private_resize(void *block, size_t size);
 size_t private_usable_size(const void *block);
 
+/* The caller of the first holds the lock. */
+static inline void private_note_peak(struct tarn_heap *heap) {
+    heap->peak = max_size(heap->peak, budget_charged(&heap->budget));
+}
+
+static inline void *private_refuse(struct tarn_heap *heap) {
+    atomic_fetch_add(&heap->refusals, 1);
+    return out_of_memory();
+}
+
 /* Gives back the blocks in fronts and then the empty spans. The caller does not hold the lock. */
 void private_reclaim(struct tarn_heap *heap);
 

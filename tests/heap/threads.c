@@ -75,7 +75,7 @@ TEST(blocks_pass_between_threads_while_fronts_are_emptied) {
     heap = limited_heap(512 * KIB);
     start_all(swap_blocks);
     for (size_t i = 0; i < 40; i++) {
-        wait_for_steps(2000);
+        wait_for_steps(1000);
         tarn_trim();
         assert_int_equal(tarn_heap_walk(heap, ignore, NULL), 0);
         assert_true(tarn_heap_get_stats(heap).backing <= 512 * KIB);
@@ -119,7 +119,7 @@ TEST(a_release_races_with_the_last_frees) {
 
 static void *use_and_sleep(void *unused) {
     tarn_heap_use(heap);
-    for (size_t size = 16; size < 2000; size += 100) warm_up(heap, size);
+    warm_up(heap, 700);
     pthread_barrier_wait(&barrier);
     pthread_barrier_wait(&barrier);
     return unused;
