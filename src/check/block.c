@@ -7,8 +7,6 @@
 #include "os/memory.h"
 #include "span/class.h"
 
-#include <string.h>
-
 /* Filling all of a huge block would make resident what the program may never touch. */
 #define MOST_FILLED (64 * MIB)
 
@@ -25,23 +23,13 @@ ALWAYS_INLINE size_t rear_guard(const struct record *record) {
     return GUARD_BYTES + -record->size % GUARD_BYTES;
 }
 
-ALWAYS_INLINE size_t plain_front(size_t alignment) { return max_size(alignment, GUARD_BYTES); }
-
-ALWAYS_INLINE size_t plain_bytes(size_t size, size_t alignment) {
-    size_t rest = align_up(size, GUARD_BYTES) + GUARD_BYTES;
-    return plain_front(alignment) + max_size(rest, RECORD_GRAIN - GUARD_BYTES);
-}
-
 /* Up to the fence. */
 static size_t fenced_bytes(size_t size, size_t alignment) {
     return align_up(GUARD_BYTES + align_up(size, alignment), os_page_size);
 }
 
-struct extent block_extent(const char *block, const struct record *record) {
+struct extent fenced_extent(const char *block, const struct record *record) {
     size_t size = record->size, alignment = alignment_of(record);
-    if (likely(!record->fenced))
-        return (struct extent){(char *)block - plain_front(alignment),
-                               plain_bytes(size, alignment)};
     size_t open = fenced_bytes(size, alignment);
     return (struct extent){(char *)block + align_up(size, alignment) - open, open + os_page_size};
 }
@@ -129,28 +117,16 @@ bool block_grow(char *block, struct record *record, size_t size) {
     return true;
 }
 
-void block_poison(char *block, struct record *record) {
-    memset(block, FILL_FREED, record->size);
-    if (likely(!record->fenced)) return;
-    struct extent extent = block_extent(block, record);
+void fenced_close(char *block, const struct record *record) {
+    struct extent extent = fenced_extent(block, record);
+    memset(block, FILL_FREED, record->size); /* for the debugger, and should closing fail */
     os_protect(extent.start, extent.size, false);
 }
 
-void *block_retire(char *block, struct record *record) {
-    struct extent extent = block_extent(block, record);
-    bool fenced = record->fenced;
-    record_set_state(record, BLOCK_GONE);
-    if (likely(!fenced)) return extent.start;
-    if (!os_protect(extent.start, extent.size, true)) return NULL;
+bool fenced_open(struct extent extent) {
+    if (!os_protect(extent.start, extent.size, true)) return false;
     fences--;
-    return extent.start;
-}
-
-/* Zero if the 16 bytes all have that value. */
-ALWAYS_INLINE uint64_t difference(const char *bytes, unsigned fill) {
-    uint64_t words[2], pattern = fill * (UINT64_MAX / 0xff);
-    memcpy(words, bytes, sizeof words);
-    return (words[0] ^ pattern) | (words[1] ^ pattern);
+    return true;
 }
 
 static const char *first_other(const char *bytes, size_t count, unsigned fill) {
@@ -159,35 +135,17 @@ static const char *first_other(const char *bytes, size_t count, unsigned fill) {
     return NULL;
 }
 
-ALWAYS_INLINE bool still_poisoned(const char *block, size_t size) {
-    if (size < GUARD_BYTES) return !first_other(block, size, FILL_FREED);
-    uint64_t found = difference(block + size - GUARD_BYTES, FILL_FREED);
-    if (size > 8 * GUARD_BYTES)
-        return !found && memcmp(block, block + GUARD_BYTES, size - GUARD_BYTES) == 0 &&
-               !difference(block, FILL_FREED);
-    for (size_t i = 0; i + GUARD_BYTES < size; i += GUARD_BYTES)
-        found |= difference(block + i, FILL_FREED);
-    return !found;
-}
-
 const char *block_find_damage(const char *block, const struct record *record) {
-    bool freed = record_state(record) == BLOCK_QUARANTINED;
-    const char *end = block + record->size;
-    size_t rear = rear_guard(record);
-    if (unlikely(record->fenced)) {
-        if (freed) return NULL;
-    } else {
-        if (freed && unlikely(!still_poisoned(block, record->size)))
-            return first_other(block, record->size, FILL_FREED);
-        if (likely(!(difference(block - GUARD_BYTES, FILL_GUARD) | difference(end, FILL_GUARD) |
-                     difference(end + rear - GUARD_BYTES, FILL_GUARD))))
-            return NULL;
-    }
-    const char *damage = first_other(end, rear, FILL_GUARD);
-    return damage ? damage : first_other(block - GUARD_BYTES, GUARD_BYTES, FILL_GUARD);
+    const char *front = block - GUARD_BYTES;
+    if (record_state(record) != BLOCK_LIVE)
+        return record->fenced ? NULL : first_other(front, plain_guarded(record->size), FILL_FREED);
+    const char *damage = first_other(block + record->size, rear_guard(record), FILL_GUARD);
+    return damage ? damage : first_other(front, GUARD_BYTES, FILL_GUARD);
 }
 
 void block_repair(char *block, const struct record *record) {
-    if (record_state(record) == BLOCK_QUARANTINED) memset(block, FILL_FREED, record->size);
-    write_guards(block, record);
+    if (record_state(record) == BLOCK_LIVE)
+        write_guards(block, record);
+    else
+        block_poison(block, record);
 }

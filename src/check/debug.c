@@ -127,7 +127,7 @@ static bool grow_in_place(char *block, struct record *record, size_t size, uint6
     uint32_t trace = trace_here();
     struct lock *lock = quarantine_lock();
     lock_acquire(lock);
-    bool grown = !block_find_damage(block, record) && block_grow(block, record, size);
+    bool grown = !block_check_live(block, record) && block_grow(block, record, size);
     if (grown) {
         record->serial = serial;
         record->allocated_at = trace;

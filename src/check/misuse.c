@@ -226,7 +226,8 @@ void misuse_explain_fault(void *address, const void *context) {
 }
 
 static bool take_if_damaged(char *block, struct record *record, void *misuse) {
-    const char *damage = block_find_damage(block, record);
+    const char *damage = record_state(record) == BLOCK_LIVE ? block_check_live(block, record)
+                                                            : block_check_freed(block, record);
     if (!damage) return false;
     *(struct misuse *)misuse = misuse_of_damage(block, record, damage);
     block_repair(block, record);

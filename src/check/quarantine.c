@@ -1,5 +1,6 @@
 #include "check/quarantine.h"
 
+#include "base/message.h"
 #include "base/options.h"
 #include "check/block.h"
 #include "check/misuse.h"
@@ -9,7 +10,7 @@
 #include "page/metadata.h"
 
 /* Blocks are cold when they leave, so they are fetched a few turns ahead. */
-enum { LANES = 8, MOST_BLOCKS = 1 << 24, LOOK_AHEAD = 8 };
+enum { LANES = 8, LOOK_AHEAD = 8, BATCH = 32 };
 
 struct waiting {
     char *block;
@@ -21,6 +22,7 @@ static struct lane {
     struct waiting *ring;
     size_t capacity; /* a power of two, or 0 without a ring */
     size_t first, count, bytes;
+    bool refused;
 } lanes[LANES];
 
 /* The lanes that have a ring share the budget. */
@@ -32,47 +34,62 @@ ALWAYS_INLINE struct waiting *ring_at(struct lane *lane, size_t index) {
     return &lane->ring[(lane->first + index) & (lane->capacity - 1)];
 }
 
+/* No block takes less than a grain of the budget, so the ring cannot overflow. */
 static COLD void open_lane(struct lane *lane) {
     static _Atomic size_t opened;
-    size_t capacity = (size_t)2 << highest_bit(
-                          clamp_size(options.quarantine / RECORD_GRAIN - 1, 1, MOST_BLOCKS - 1));
+    size_t budget = clamp_size(options.quarantine, 2 * RECORD_GRAIN, SIZE_MAX / 2);
+    size_t capacity = (size_t)2 << highest_bit(budget / RECORD_GRAIN - 1);
     lane->ring = metadata_allocate(capacity * sizeof *lane->ring, METADATA_COMMON_LANE);
-    if (!lane->ring) return;
+    if (!lane->ring) {
+        message_print("there is no memory for a quarantine of %zu bytes", budget);
+        lane->refused = true;
+        return;
+    }
     lane->capacity = capacity;
-    store_relaxed(&share, options.quarantine / ++opened);
+    store_relaxed(&share, budget / ++opened);
 }
 
-/* These two release the lane's lock. */
-
+/* Releases the lane's lock meanwhile. */
 static COLD void report_damage(struct lane *lane, char *block, struct record *record,
                                const char *damage) {
     struct misuse misuse = misuse_of_damage(block, record, damage);
     block_repair(block, record);
     lock_release(&lane->lock);
     misuse_report(&misuse);
+    lock_acquire(&lane->lock);
 }
 
-ALWAYS_INLINE void evict_oldest(struct lane *lane) {
-    char *block = ring_at(lane, 0)->block;
-    struct record *record = ring_at(lane, 0)->record;
-    const char *damage = block_find_damage(block, record);
+/* Returns what block_retire does, or NULL after a report. */
+ALWAYS_INLINE void *evict_oldest(struct lane *lane) {
+    struct waiting oldest = *ring_at(lane, 0);
+    const char *damage = block_check_freed(oldest.block, oldest.record);
     if (unlikely(damage)) {
-        report_damage(lane, block, record, damage);
-        return;
+        report_damage(lane, oldest.block, oldest.record, damage);
+        return NULL;
     }
     if (likely(lane->count > 2 * LOOK_AHEAD)) {
         struct waiting *coming = ring_at(lane, LOOK_AHEAD);
-        __builtin_prefetch(ring_at(lane, 2 * (size_t)LOOK_AHEAD)->record);
+        __builtin_prefetch(ring_at(lane, 2 * LOOK_AHEAD)->record);
         __builtin_prefetch(coming->block - GUARD_BYTES);
         __builtin_prefetch(coming->block + coming->record->size / 2);
         __builtin_prefetch(coming->block + coming->record->size + GUARD_BYTES);
     }
+    struct extent extent = block_extent(oldest.block, oldest.record);
     lane->first++;
     lane->count--;
-    lane->bytes -= block_extent(block, record).size;
-    void *memory = block_retire(block, record);
+    lane->bytes -= extent.size;
+    return block_retire(oldest.record, extent);
+}
+
+/* Evicts a batch, or fewer if that brings the lane down to `bytes`. Releases its lock meanwhile. */
+static NOINLINE void evict_batch(struct lane *lane, size_t bytes) {
+    void *batch[BATCH];
+    size_t taken = 0;
+    while (taken < BATCH && lane->bytes > bytes) batch[taken++] = evict_oldest(lane);
     lock_release(&lane->lock);
-    if (likely(memory)) general_free(memory);
+    for (size_t i = 0; i < taken; i++)
+        if (likely(batch[i])) general_free(batch[i]);
+    lock_acquire(&lane->lock);
 }
 
 ALWAYS_INLINE bool claim(struct record *record) {
@@ -85,36 +102,35 @@ ALWAYS_INLINE bool claim(struct record *record) {
 
 bool quarantine_admit(char *block, struct record *record, uint32_t trace, enum watch_end why) {
     struct lane *lane = own_lane();
-    size_t bytes = block_extent(block, record).size;
-    bool kept;
+    lock_acquire(&lane->lock);
+    if (unlikely(!lane->ring) && options.quarantine && !lane->refused) open_lane(lane);
+    struct extent extent = block_extent(block, record);
+    size_t budget = load_relaxed(&share);
+
+    /* A report's own blocks must not push out others, and so start a report within it. */
+    bool kept = lane->ring && extent.size <= budget && !report_in_progress;
     for (;;) {
-        lock_acquire(&lane->lock);
-        if (unlikely(!lane->ring) && options.quarantine) open_lane(lane);
-        size_t budget = load_relaxed(&share);
         const char *damage =
-            record_state(record) == BLOCK_LIVE ? block_find_damage(block, record) : NULL;
-        /* A report's own blocks must not push out others, and start a report within it. */
-        kept = lane->ring && bytes <= budget && !report_in_progress;
+            record_state(record) == BLOCK_LIVE ? block_check_live(block, record) : NULL;
         if (unlikely(damage))
             report_damage(lane, block, record, damage);
-        else if (kept && (lane->bytes + bytes > budget || lane->count == lane->capacity))
-            evict_oldest(lane);
+        else if (kept && unlikely(lane->bytes + extent.size > budget))
+            evict_batch(lane, excess_over(budget - extent.size, budget / 128));
         else
             break;
     }
+
     bool claimed = record_state(record) == BLOCK_LIVE && claim(record);
-    void *memory = NULL;
     if (likely(claimed)) {
         record->freed_at = trace;
         record->end = why & 0xf;
-        if (likely(kept)) {
-            block_poison(block, record);
-            *ring_at(lane, lane->count++) = (struct waiting){block, record};
-            lane->bytes += bytes;
-        } else {
-            memory = block_retire(block, record);
-        }
     }
+    if (likely(claimed && kept)) {
+        *ring_at(lane, lane->count++) = (struct waiting){block, record};
+        lane->bytes += extent.size;
+        block_poison(block, record);
+    }
+    void *memory = claimed && !kept ? block_retire(record, extent) : NULL;
     lock_release(&lane->lock);
     if (memory) general_free(memory);
     return claimed;
@@ -123,10 +139,8 @@ bool quarantine_admit(char *block, struct record *record, uint32_t trace, enum w
 bool quarantine_drain(void) {
     bool any = false;
     for (struct lane *lane = lanes; lane < lanes + LANES && !report_in_progress; lane++) {
-        for (lock_acquire(&lane->lock); lane->count; lock_acquire(&lane->lock)) {
-            evict_oldest(lane);
-            any = true;
-        }
+        lock_acquire(&lane->lock);
+        for (any |= lane->count != 0; lane->count;) evict_batch(lane, 0);
         lock_release(&lane->lock);
     }
     return any;

@@ -31,3 +31,6 @@ foreach(program python compiler git sqlite)
   set_tests_properties(debug.${program} PROPERTIES ENVIRONMENT TARN_OPTIONS=debug=1
     FAIL_REGULAR_EXPRESSION "tarn: " LABELS programs TIMEOUT 300)
 endforeach()
+
+add_test(NAME debug_example COMMAND example_debug_heap_c)
+set_tests_properties(debug_example PROPERTIES ENVIRONMENT TARN_OPTIONS=leak_status=1)
