@@ -17,6 +17,9 @@ struct waiting {
     struct record *record;
 };
 
+/* So many leave together that they pass through the spans, and come back in address order. */
+enum { PART_EVICTED = 16 };
+
 static struct lane {
     _Alignas(CACHE_LINE) struct lock lock;
     struct waiting *ring;
@@ -81,15 +84,17 @@ ALWAYS_INLINE void *evict_oldest(struct lane *lane) {
     return block_retire(oldest.record, extent);
 }
 
-/* Evicts a batch, or fewer if that brings the lane down to `bytes`. Releases its lock meanwhile. */
-static NOINLINE void evict_batch(struct lane *lane, size_t bytes) {
-    void *batch[BATCH];
-    size_t taken = 0;
-    while (taken < BATCH && lane->bytes > bytes) batch[taken++] = evict_oldest(lane);
-    lock_release(&lane->lock);
-    for (size_t i = 0; i < taken; i++)
-        if (likely(batch[i])) general_free(batch[i]);
-    lock_acquire(&lane->lock);
+/* Releases the lane's lock meanwhile. */
+static NOINLINE void evict_down_to(struct lane *lane, size_t bytes) {
+    while (lane->bytes > bytes) {
+        void *batch[BATCH];
+        size_t taken = 0;
+        while (taken < BATCH && lane->bytes > bytes) batch[taken++] = evict_oldest(lane);
+        lock_release(&lane->lock);
+        for (size_t i = 0; i < taken; i++)
+            if (likely(batch[i])) general_free(batch[i]);
+        lock_acquire(&lane->lock);
+    }
 }
 
 ALWAYS_INLINE bool claim(struct record *record) {
@@ -115,7 +120,7 @@ bool quarantine_admit(char *block, struct record *record, uint32_t trace, enum w
         if (unlikely(damage))
             report_damage(lane, block, record, damage);
         else if (kept && unlikely(lane->bytes + extent.size > budget))
-            evict_batch(lane, excess_over(budget - extent.size, budget / 128));
+            evict_down_to(lane, excess_over(budget - extent.size, budget / PART_EVICTED));
         else
             break;
     }
@@ -140,7 +145,8 @@ bool quarantine_drain(void) {
     bool any = false;
     for (struct lane *lane = lanes; lane < lanes + LANES && !report_in_progress; lane++) {
         lock_acquire(&lane->lock);
-        for (any |= lane->count != 0; lane->count;) evict_batch(lane, 0);
+        any |= lane->count != 0;
+        evict_down_to(lane, 0);
         lock_release(&lane->lock);
     }
     return any;
