@@ -23,7 +23,7 @@ static void *serve(void *parent) {
         deferred += tarn_arena_defer(arena, count, NULL) == 0;
         for (char *block; (block = tarn_arena_alloc(arena, 4000)); mine += 4000) {
             *block = 1;
-            overdrafts += (held += 4000) > LIMIT;
+            overdrafts += atomic_fetch_add(&held, 4000) + 4000 > LIMIT;
         }
         held -= mine;
         if (task + 1 < TASKS) tarn_arena_destroy(arena);
