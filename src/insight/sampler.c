@@ -8,14 +8,11 @@
  * 2. A candidate's innermost frames tell its place in the program. A place that has given few
  *    samples keeps every candidate, and a busy one as few as one in eight.
  *
- * Calls that do not concern the profiler mostly do not get here: see heap/marks.h. */
+ * Most calls never get here, but pass by the second path of heap/marks.h. */
 #include "heap/general.h"
-#include "heap/heap.h"
 #include "insight/insight.h"
 #include "insight/samples.h"
 #include "os/stack.h"
-
-#include <string.h>
 
 /* In bytes. Gaps between candidates are uniform around their mean. */
 enum { MEAN_GAP = 64 * KIB, GAP_SPREAD = 48 * KIB, ALWAYS_SAMPLED = 512 * KIB };
@@ -98,14 +95,22 @@ static void release(void *block, size_t size, unsigned flags) {
     general_free(block);
 }
 
-/* A block that moves, or whose run changes length, counts as a new one. */
-static void *resize(void *block, size_t size) {
+/* The result counts as a new block, unless it is a large one whose run has not changed. */
+static NOINLINE void *resize_slowly(void *block, size_t size) {
     size_t room = size > SMALL_MOST ? general_usable_size(block) : 0;
-    struct sample *sample = unlikely(is_marked(block)) ? sample_detach(block) : NULL;
+    struct sample *sample = is_marked(block) ? sample_detach(block) : NULL;
     void *resized = general_resize(block, size);
-    bool same = !resized || (resized == block && (!room || room == general_usable_size(block)));
-    if (unlikely(sample)) (same ? sample_attach : sample_drop)(sample);
+    bool same = !resized || (room && resized == block && room == general_usable_size(block));
+    if (sample) (same ? sample_attach : sample_drop)(sample);
     return !same && is_due(size) ? consider(resized, size) : resized;
+}
+
+static void *resize(void *block, size_t size) {
+    if (unlikely(size > SMALL_MOST || is_marked(block))) return resize_slowly(block, size);
+    ptrdiff_t left = self.countdown - (ptrdiff_t)(size + COUNTDOWN_SURCHARGE);
+    if (unlikely(left < 0)) return resize_slowly(block, size);
+    self.countdown = left;
+    return general_resize(block, size);
 }
 
 static void each_lock(void (*action)(struct lock *)) { action(&samples.lock); }

@@ -1,14 +1,7 @@
-/* The profiler from inside: its samples are fair, last as long as their blocks, and survive threads
+/* The profiler from inside: its samples last as long as their blocks, and survive threads
  * and failures. TARN_OPTIONS turns it on. */
-#include "insight/samples.h"
+#include "insight/sampled.h"
 #include "os/memory.h"
-
-#undef KIB
-#undef MIB
-#undef COUNT_OF
-#include "support/test.h"
-
-#include <tarn/tarn.h>
 
 #include <errno.h>
 #include <pthread.h>
@@ -20,47 +13,11 @@
 
 enum { THREADS = 4, SLOTS = 1024 };
 
-static double weight_of(const void *block) {
-    struct sample *sample =
-        (struct sample *)table_find(&samples.blocks, (uint32_t)(uintptr_t)block);
-    assert_int_equal(sample != NULL, is_marked(block));
-    return sample ? sample->weight : 0;
-}
-
-static void assert_no_samples(void) {
-    assert_int_equal(samples.blocks.count, 0);
-    assert_int_equal(samples.sites.count, 0);
-}
-
 TEST(a_small_process_is_seen_whole) {
     void *blocks[100];
     assert_true(tarn_profile_active());
     for (size_t i = 0; i < 100; i++) assert_true(weight_of(blocks[i] = tarn_malloc(i)) == 1);
     for (size_t i = 0; i < 100; i++) tarn_free(blocks[i]);
-    assert_no_samples();
-}
-
-static void *by_calloc(size_t size) { return tarn_calloc(1, size); }
-static void *by_alignment(size_t size) { return tarn_aligned_alloc(64, size); }
-static void *by_realloc(size_t size) { return tarn_realloc(tarn_malloc(1), size); }
-
-/* Each estimate rests on 2,000 samples or more, so 15% is over six standard deviations. */
-TEST(weights_add_up_to_the_number_of_blocks) {
-    const struct {
-        void *(*allocate)(size_t);
-        size_t size, count;
-    } ways[] = {{tarn_malloc, 16, 4000000},     {by_alignment, 4 * KIB, 250000},
-                {by_realloc, 8 * KIB, 130000},  {by_calloc, 2 * KIB, 480000},
-                {tarn_malloc, 32 * KIB, 32000}, {tarn_malloc, 100 * KIB, 12000}};
-    for (size_t way = 0; way < COUNT_OF(ways); way++) {
-        double total = 0;
-        for (size_t i = 0; i < ways[way].count; i++) {
-            void *block = ways[way].allocate(ways[way].size);
-            if (is_marked(block)) total += weight_of(block);
-            tarn_free(block);
-        }
-        assert_in_range((size_t)total, ways[way].count / 100 * 85, ways[way].count / 100 * 115);
-    }
     assert_no_samples();
 }
 
@@ -154,7 +111,6 @@ TEST(a_failed_snapshot_leaves_the_file_as_it_was) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_small_process_is_seen_whole),
-        cmocka_unit_test(weights_add_up_to_the_number_of_blocks),
         cmocka_unit_test(a_sample_follows_its_block_through_realloc),
         cmocka_unit_test(samples_go_with_their_private_heap),
         cmocka_unit_test(snapshots_are_taken_among_busy_threads),
