@@ -35,13 +35,13 @@ size_t depot_grow(struct depot *depot, struct store *store, size_t wanted, bool 
         size_t bytes = growth_span_bytes(store, blocks);
         if (span) {
             if (adopt(depot, store, span)) added += blocks;
-        } else if (added && !needed) {
-            break;
-        } else if (bytes > growth_span_bytes(store, 1)) {
-            most = 1;
-        } else if (!upkeep_make_room(bytes, attempt++)) {
-            break;
+            continue;
         }
+        if (added && !needed) break;
+        if (bytes > growth_span_bytes(store, 1))
+            most = 1;
+        else if (!upkeep_make_room(bytes, attempt++))
+            break;
     }
     return added;
 }

@@ -136,7 +136,7 @@ int tarn_pool_reserve(tarn_pool *handle, size_t count) {
         return 0;
     depot_lock(depot);
     if (store->reserved == wanted) store->reserved = before;
-    store_shed(store, spare_bytes);
+    store_undo_growth(store, spare_bytes);
     depot_unlock(depot);
     return refuse();
 }

@@ -46,17 +46,25 @@ void store_add(struct store *store, struct span *span) {
     add_spare(store, span);
 }
 
+/* Fails if the reserve needs the span. */
+static bool retire(struct store *store, struct link *spare) {
+    struct span *span = (struct span *)spare;
+    if (load_relaxed(&store->capacity) - span->capacity < store->reserved) return false;
+    list_remove(&store->spare, spare);
+    store->spare_bytes -= run_bytes(&span->run);
+    subtract_relaxed(&store->capacity, span->capacity);
+    budget_refund(&store->account->budget, run_bytes(&span->run));
+    run_mark(&span->run, TAG_NONE);
+    list_push_back(&store->account->retired, spare);
+    return true;
+}
+
 void store_shed(struct store *store, size_t bytes) {
-    while (store->spare_bytes > bytes) {
-        struct span *span = (struct span *)store->spare.last;
-        if (load_relaxed(&store->capacity) - span->capacity < store->reserved) return;
-        list_remove(&store->spare, &span->run.link);
-        store->spare_bytes -= run_bytes(&span->run);
-        subtract_relaxed(&store->capacity, span->capacity);
-        budget_refund(&store->account->budget, run_bytes(&span->run));
-        run_mark(&span->run, TAG_NONE);
-        list_push_back(&store->account->retired, &span->run.link);
-    }
+    while (store->spare_bytes > bytes && retire(store, store->spare.last)) continue;
+}
+
+void store_undo_growth(struct store *store, size_t bytes) {
+    while (store->spare_bytes > bytes && retire(store, store->spare.first)) continue;
 }
 
 /* Two spans' worth stays, so that a pool which hovers about one size leaves the engine alone. */

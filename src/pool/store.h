@@ -56,8 +56,10 @@ void store_format(struct store *store, struct span *span, size_t blocks, uint64_
 /* Adds such a span. The caller has charged it to the budget. */
 void store_add(struct store *store, struct span *span);
 
-/* Retires spare spans until at most `bytes` of them are left, or only the reserve. */
+/* Retires spare spans until at most `bytes` of them are left, or only the reserve. The
+ * first starts with the oldest, and the second with the newest. */
 void store_shed(struct store *store, size_t bytes);
+void store_undo_growth(struct store *store, size_t bytes);
 
 /* Takes the next free blocks if at least `least` of them are adjacent, and then up to `most`.
  * Returns how many, with the lowest in `first`. */

@@ -134,6 +134,14 @@ TEST(a_reserve_lasts_until_the_pool_is_trimmed) {
     tarn_pool_destroy(pool);
 }
 
+TEST(a_reserve_that_fails_gives_back_what_it_took) {
+    tarn_pool *pool = tarn_pool_create(64, OPTIONS(.limit = 80 * KIB));
+    assert_int_equal(tarn_pool_reserve(pool, 1000), 0);
+    assert_refused(tarn_pool_reserve(pool, 2000) == -1, ENOMEM);
+    assert_int_equal(backing(pool), 64 * KIB);
+    tarn_pool_destroy(pool);
+}
+
 /* Hooks: a node frees its partner when it is finalised. */
 
 struct node {
@@ -274,6 +282,7 @@ int main(void) {
         cmocka_unit_test(growth_doubles_from_initial_up_to_max_growth),
         cmocka_unit_test(the_limit_holds_and_is_nearly_all_usable),
         cmocka_unit_test(a_reserve_lasts_until_the_pool_is_trimmed),
+        cmocka_unit_test(a_reserve_that_fails_gives_back_what_it_took),
         cmocka_unit_test(hooks_run_once_for_each_object),
         cmocka_unit_test(walks_stop_nest_and_end),
         cmocka_unit_test(a_pool_owns_only_its_live_objects),
