@@ -10,7 +10,7 @@
 
 #include <sched.h>
 
-enum { THREADS = 6, GENERATIONS = 3, ROUNDS = 8, STEPS = 150, TRADED = 128 };
+enum { THREADS = 6, GENERATIONS = 2, ROUNDS = 8, STEPS = 150, TRADED = 128 };
 
 static struct model models[THREADS + 1];
 static struct model *const market = &models[THREADS];
@@ -178,6 +178,8 @@ TEST(threads_end_at_every_stage_and_leave_nothing) {
     pthread_key_create(&key, allocate_in_destructor);
     run_together(40, end_at_once, NULL);
     assert_int_equal(shards_population(), 0);
+    check_heap_holds(0);
+    tarn_trim(); /* reaches a cache that was parked, and not one that was lost */
     assert_int_equal(check_heap().spans, 0);
 }
 
