@@ -33,7 +33,7 @@ static void check_purged_pages_are_zero(const struct run *run) {
     size_t start = align_down((uintptr_t)run->start, os_page_size);
     size_t size = align_up((uintptr_t)page_address(run_end(run)), os_page_size) - start;
     unsigned char *in_core = malloc(size / os_page_size);
-    assert_int_equal(mincore((void *)start, size, in_core), 0);
+    assert_true(os_resident((void *)start, size, in_core));
     size_t step = min_size(os_page_size, PAGE_BYTES);
     for (char *at = run->start; at < page_address(run_end(run)); at += step)
         if (in_core[((uintptr_t)at - start) / os_page_size] & 1 &&

@@ -59,15 +59,14 @@ void *filled(size_t size, int byte) {
 size_t bytes_in_core(const void *start, size_t size) {
     size_t pages = (size + os_page_size - 1) / os_page_size, count = 0;
     unsigned char *in_core = malloc(pages);
-    assert_int_equal(mincore((void *)start, size, in_core), 0);
+    assert_true(os_resident((void *)start, pages * os_page_size, in_core));
     for (size_t i = 0; i < pages; i++) count += in_core[i] & 1;
     free(in_core);
     return count * os_page_size;
 }
 
 bool is_mapped(const void *address) {
-    unsigned char in_core;
-    return mincore((void *)((uintptr_t)address & -os_page_size), 1, &in_core) == 0;
+    return msync((void *)((uintptr_t)address & -os_page_size), 1, MS_ASYNC) == 0;
 }
 
 bool has_vm_flag(const void *address, const char *flag) {

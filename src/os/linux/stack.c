@@ -18,7 +18,8 @@ union step {
         uint64_t top : 20; /* negated for TOP_SAVED_AT_FP */
         uint64_t kind : 2;
         uint64_t in_tarn : 1;
-        uint64_t return_address : 12, frame_pointer : 12; /* below the top */
+        uint64_t return_address : 20; /* below the top; on aarch64 by the whole frame */
+        uint64_t frame_pointer : 5;   /* below the return address, or 0 if it is not saved */
         uint64_t code : 16; /* the end of the call, to notice another library at the same address */
     };
 };
@@ -46,14 +47,15 @@ static NOINLINE union step learn(struct place set[2], uintptr_t pc) {
     struct unwind_rule rule = unwind_rule_at(pc - 1);
     size_t top = (size_t)(rule.kind == TOP_SAVED_AT_FP ? -rule.top : rule.top) / WORD;
     size_t return_address = (size_t)-rule.return_address / WORD;
-    size_t frame_pointer = (size_t)-rule.frame_pointer / WORD;
+    size_t frame_pointer =
+        rule.frame_pointer ? (size_t)(rule.return_address - rule.frame_pointer) / WORD : 0;
     union step step = {0};
     step.in_tarn = rule.in_tarn;
-    if (rule.kind != TOP_UNKNOWN && top >> 20 == 0 && (return_address | frame_pointer) >> 12 == 0) {
+    if (rule.kind != TOP_UNKNOWN && (top | return_address) >> 20 == 0 && frame_pointer >> 5 == 0) {
         step.top = top & 0xfffff;
         step.kind = rule.kind & 3;
-        step.return_address = return_address & 0xfff;
-        step.frame_pointer = frame_pointer & 0xfff;
+        step.return_address = return_address & 0xfffff;
+        step.frame_pointer = frame_pointer & 31;
         step.code = code_before(pc);
     }
     store_relaxed(&set[1].check, load_relaxed(&set[0].check));
@@ -124,11 +126,11 @@ ALWAYS_INLINE void step_out(struct cursor *at, union step step, uintptr_t bound)
         }
     }
     if (unlikely(top <= at->sp || top > bound)) return;
+    at->pc_place = (const uintptr_t *)top - step.return_address;
     if (step.frame_pointer) {
-        at->fp_place = (const uintptr_t *)top - step.frame_pointer;
+        at->fp_place = at->pc_place - step.frame_pointer;
         at->fp = *at->fp_place;
     }
-    at->pc_place = (const uintptr_t *)top - step.return_address;
     at->pc = without_signature(*at->pc_place);
     at->sp = top;
 }
