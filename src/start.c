@@ -31,11 +31,18 @@ static void configure(void) {
     profile_choose_mode();
 }
 
+/* The options are read with the C library's string functions, which a program may have wrapped with
+ * code that allocates. The heap works by then, and serves such calls without a mode. */
 void engine_start(void) {
     static struct lock lock;
+    static THREAD_LOCAL bool starting;
+    if (starting) return;
     lock_acquire(&lock);
     bool first = !load_relaxed(&engine_started);
+    starting = true;
     if (first) configure();
+    starting = false;
+    thread_choose_path();
     atomic_store_explicit(&engine_started, true, memory_order_release);
     lock_release(&lock);
     if (first) threads_start();

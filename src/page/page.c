@@ -121,6 +121,16 @@ struct run *page_take(size_t pages, size_t alignment, unsigned flags) {
     return run;
 }
 
+void page_take_warm(size_t pages, size_t count, struct list *runs) {
+    size_t alignment = 1;
+    lock_acquire(&page_state.lock);
+    for (struct run *run; count && (run = find_room(pages, &alignment, PAGE_WARM_ONLY)); count--) {
+        size_t first = run_place(run, pages, 1);
+        list_push_back(runs, &claim(run, first, first + pages, 0)->link);
+    }
+    lock_release(&page_state.lock);
+}
+
 /* Adds a taken run to the free ones. Returns true if there is a surplus to purge. */
 static bool give_back(struct run *run) {
     size_t pages = run->pages;

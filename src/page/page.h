@@ -18,6 +18,9 @@ enum page_flags {
  * it nor `pages` is above RUN_MOST_BYTES. */
 struct run *page_take(size_t pages, size_t alignment, unsigned flags);
 
+/* Adds up to `count` runs to the list, if they are resident already. */
+void page_take_warm(size_t pages, size_t count, struct list *runs);
+
 /* Takes back a run without tags. This may purge, so it is best called with no lock held. */
 void page_release(struct run *run);
 

@@ -17,8 +17,9 @@ static struct run_cache {
     _Alignas(CACHE_LINE) struct lock lock;
     uint64_t occupied; /* a bit for each list that has runs */
     _Atomic size_t pages;
-    size_t earned;           /* pages of room beyond the least */
-    size_t evicted, regrets; /* runs */
+    size_t earned;            /* pages of room beyond the least */
+    size_t evicted, regrets;  /* runs */
+    _Atomic size_t shortfall; /* pages that were missed since the last eviction */
     _Atomic bool used;
     unsigned next_victim;
     struct list lists[LONGEST]; /* by length less one, the newest first */
@@ -58,6 +59,7 @@ static struct run *delist(struct run_cache *cache, struct link *link) {
 /* Takes the oldest run of each length in turn, until at most `kept` pages are left. */
 static void evict_and_unlock(struct run_cache *cache, size_t kept) {
     struct list evicted = {0};
+    store_relaxed(&cache->shortfall, 0);
     while (load_relaxed(&cache->pages) > kept) {
         uint64_t ahead = cache->occupied & UINT64_MAX << cache->next_victim;
         unsigned index = lowest_bit(ahead ? ahead : cache->occupied);
@@ -76,6 +78,16 @@ static void flush(struct run_cache *cache, bool idle) {
     evict_and_unlock(cache, 0);
 }
 
+static void unlock_within_room(struct run_cache *cache) {
+    if (likely(load_relaxed(&cache->pages) <= LEAST_ROOM + cache->earned)) {
+        lock_release(&cache->lock);
+        return;
+    }
+    cache->earned = min_size(cache->earned, most_earned());
+    size_t room = LEAST_ROOM + cache->earned;
+    evict_and_unlock(cache, room - max_size(room / 8, LEAST_ROOM / 2));
+}
+
 static struct run *take_cached(struct run_cache *cache, size_t pages, unsigned flags) {
     size_t most = flags & RUN_ROOMY ? min_size(pages + pages / 4, LONGEST) : pages;
     lock_acquire(&cache->lock);
@@ -85,6 +97,24 @@ static struct run *take_cached(struct run_cache *cache, size_t pages, unsigned f
     store_relaxed(&cache->used, true);
     lock_release(&cache->lock);
     if (run && flags & PAGE_ZEROED) memset(run->start, 0, run_bytes(run));
+    return run;
+}
+
+/* A shard that keeps growing fetches several runs at a time. */
+static struct run *take_with_spares(struct run_cache *cache, size_t pages) {
+    size_t ahead = min_size(load_relaxed(&cache->shortfall) / 2, LEAST_ROOM / 2);
+    struct list runs = {0};
+    add_relaxed(&cache->shortfall, pages);
+    page_take_warm(pages, 1 + ahead / pages, &runs);
+    struct run *run = list_pop(&runs);
+    if (!runs.first) return run;
+    lock_acquire(&cache->lock);
+    while (runs.last) {
+        struct link *spare = runs.last;
+        list_remove(&runs, spare);
+        enlist(cache, (struct run *)spare);
+    }
+    unlock_within_room(cache);
     return run;
 }
 
@@ -101,21 +131,13 @@ struct run *run_cache_take(unsigned shard, size_t pages, size_t alignment, unsig
     struct run_cache *cache = &caches[shard];
     struct run *run = pages <= LONGEST && alignment == 1 ? take_cached(cache, pages, flags) : NULL;
     if (run) return run;
-    if (page_stock() >= pages) run = page_take(pages, alignment, flags | PAGE_WARM_ONLY);
+    if (page_stock() >= pages)
+        run = alignment == 1 && !flags ? take_with_spares(cache, pages)
+                                       : page_take(pages, alignment, flags | PAGE_WARM_ONLY);
     if (run) return run;
     flush(cache, false);
     if (others_are_due()) run_caches_flush(true);
     return page_take(pages, alignment, flags);
-}
-
-static void unlock_within_share(struct run_cache *cache) {
-    if (likely(load_relaxed(&cache->pages) <= LEAST_ROOM + cache->earned)) {
-        lock_release(&cache->lock);
-        return;
-    }
-    cache->earned = min_size(cache->earned, most_earned());
-    size_t room = LEAST_ROOM + cache->earned;
-    evict_and_unlock(cache, room - max_size(room / 8, LEAST_ROOM / 2));
 }
 
 void run_cache_release(unsigned shard, struct run *run) {
@@ -125,7 +147,7 @@ void run_cache_release(unsigned shard, struct run *run) {
     }
     lock_acquire(&caches[shard].lock);
     enlist(&caches[shard], run);
-    unlock_within_share(&caches[shard]);
+    unlock_within_room(&caches[shard]);
 }
 
 void run_cache_release_all(unsigned shard, struct list *runs) {
@@ -137,7 +159,7 @@ void run_cache_release_all(unsigned shard, struct list *runs) {
         else
             enlist(&caches[shard], run);
     }
-    unlock_within_share(&caches[shard]);
+    unlock_within_room(&caches[shard]);
     page_release_all(&long_runs);
 }
 

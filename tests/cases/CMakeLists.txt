@@ -61,3 +61,6 @@ add_executable(case_options tarn/options.c)
 target_link_libraries(case_options PRIVATE tarn_malloc_static)
 case_test(options_unknown case_options)
 case_test(options_setuid case_options setuid)
+
+case_test(wrappers_with_options env TARN_OPTIONS=retain=8M,huge_pages
+  LD_PRELOAD=$<TARGET_FILE:tarn_malloc_shared> $<TARGET_FILE:case_wrappers_allocate>)
