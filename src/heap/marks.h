@@ -22,6 +22,7 @@ ALWAYS_INLINE size_t mark_byte(const void *block) {
 
 ALWAYS_INLINE void *second_path_allocate(size_t size, size_t size_class) {
     if (!self.marks) return NULL;
+    settle_in_register(size_class); /* or gcc prepares this path in the hit */
     ptrdiff_t left = self.countdown - (ptrdiff_t)(size + COUNTDOWN_SURCHARGE);
     void *block = likely(left >= 0) ? cache_pop(self.cache, size_class) : NULL;
     if (likely(block)) self.countdown = left;
