@@ -4,7 +4,7 @@ if(TEST debug_heap)
   set_tests_properties(debug_heap PROPERTIES ENVIRONMENT TARN_OPTIONS=quarantine=256K,leak_status=1)
 endif()
 
-if(TARN_SANITIZE OR NOT TARGET tarn_malloc_shared OR CMAKE_CROSSCOMPILING)
+if(TARN_SANITIZE OR NOT TARGET tarn_malloc_shared OR TARN_TEST_PARTS)
   return()
 endif()
 
