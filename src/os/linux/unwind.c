@@ -260,7 +260,7 @@ struct unwind_rule unwind_rule_at(uintptr_t address) {
     find_module(&module);
     cursor description = module.index ? find_description(&module, &machine.location) : NULL;
     if (!description || !run_description(&machine, description) || !machine.rule.return_address)
-        machine.rule = (struct unwind_rule){TOP_UNKNOWN};
+        machine.rule = (struct unwind_rule){.kind = TOP_UNKNOWN};
     machine.rule.in_tarn = module.name && (strstr(module.name, "libtarn.so") ||
                                            strstr(module.name, "libtarn-malloc.so"));
     return machine.rule;
