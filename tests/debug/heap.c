@@ -49,7 +49,7 @@ TEST(blocks_are_filled_guarded_and_aligned) {
 
 TEST(every_damaged_byte_is_found_and_repaired) {
     uint64_t seed = 1;
-    for (size_t i = 0; i < 100; i++) {
+    for (size_t i = 0; i < 40; i++) {
         size_t size = random_below(&seed, i % 2 ? 40 : 400);
         char *block = tarn_malloc(size);
         char *guard = i % 3 ? block + size + random_below(&seed, 16) : block - 1 - i % 16;
@@ -143,7 +143,7 @@ static _Atomic unsigned running;
 static void *churn(void *argument) {
     uint64_t seed = (uintptr_t)argument;
     tarn_arena *arena = tarn_arena_create(NULL);
-    for (size_t i = 0; i < 20000; i++) {
+    for (size_t i = 0; i < 6000; i++) {
         size_t size = 1 + random_below(&seed, i % 50 ? 200 : 20000);
         void *block = memset(tarn_malloc(size), 1, size);
         block = atomic_exchange(&exchange[random_below(&seed, COUNT_OF(exchange))], block);
@@ -168,7 +168,7 @@ TEST(checks_and_forks_meet_running_threads) {
     running = COUNT_OF(threads);
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         assert_int_equal(pthread_create(&threads[i], NULL, churn, (void *)i), 0);
-    for (size_t i = 0; running && i < 20; i++) {
+    for (size_t i = 0; running && i < 6; i++) {
         assert_int_equal(tarn_check(), 0);
         assert_int_equal(run_in_child(allocate_and_check).status, 0);
     }

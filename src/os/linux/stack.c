@@ -155,14 +155,12 @@ ALWAYS_INLINE size_t walk(struct cursor at, void **frames, size_t most) {
     return count;
 }
 
-#define READS_FRAMES __attribute__((noinline, no_sanitize("address", "thread")))
-
-READS_FRAMES size_t os_stack_capture(void **frames, size_t most) {
+NOINLINE size_t os_stack_capture(void **frames, size_t most) {
     return walk(cursor_near(__builtin_frame_address(0)), frames, most);
 }
 
 /* One is added to the instruction's address, so that it reads like a return address. */
-READS_FRAMES size_t os_stack_capture_interrupted(const void *context, void **frames, size_t most) {
+NOINLINE size_t os_stack_capture_interrupted(const void *context, void **frames, size_t most) {
     const mcontext_t *saved = &((const ucontext_t *)context)->uc_mcontext;
 #if defined(__x86_64__)
     const greg_t pc = saved->gregs[REG_RIP], sp = saved->gregs[REG_RSP], fp = saved->gregs[REG_RBP];
@@ -188,14 +186,19 @@ static _Alignas(CACHE_LINE) struct memo {
     _Atomic uint64_t links[MOST_LINKS];
 } memos[MEMO_SETS][MEMO_WAYS];
 
-/* The number of the stack at `place`, or 0. Half of an update must not lead outside the stack. */
+/* Half of an update may lead to any word of the stack. */
+__attribute__((no_sanitize("address"))) static inline uintptr_t peek(const uintptr_t *place) {
+    return *place;
+}
+
+/* The number of the stack at `place`, or 0. It reads only from `low` to `bound`. */
 ALWAYS_INLINE uint32_t match(struct memo *memo, const uintptr_t *place, uintptr_t low,
                              uintptr_t bound) {
     uint32_t version = atomic_load_explicit(&memo->version, memory_order_acquire);
 #pragma GCC unroll 32
     for (size_t i = 0; i < MOST_LINKS; i++) {
         uint64_t link = atomic_load_explicit(&memo->links[i], memory_order_acquire);
-        if (without_signature(*place) != link % ((uint64_t)1 << DISTANCE_SHIFT)) return 0;
+        if (without_signature(peek(place)) != link % ((uint64_t)1 << DISTANCE_SHIFT)) return 0;
         int64_t distance = (int64_t)link >> DISTANCE_SHIFT;
         if (!distance) break;
         place += distance;
@@ -235,8 +238,8 @@ static void remember(struct memo *set, const struct trail *trail, uint32_t numbe
     atomic_store_explicit(&memo->version, version + 2, memory_order_release);
 }
 
-READS_FRAMES static uint32_t walk_and_remember(struct cursor at, struct memo *set,
-                                               os_stack_numberer *number_of) {
+static NOINLINE uint32_t walk_and_remember(struct cursor at, struct memo *set,
+                                           os_stack_numberer *number_of) {
     uintptr_t bound = stack_bound(at.sp);
     void *frames[STACK_NUMBERED_DEPTH];
     struct trail trail = {.broken = !at.pc};
@@ -257,7 +260,7 @@ READS_FRAMES static uint32_t walk_and_remember(struct cursor at, struct memo *se
 }
 
 /* The depth and the first two calls nearly always tell stacks apart. */
-READS_FRAMES uint32_t os_stack_number(const void *frame, os_stack_numberer *number_of) {
+NOINLINE uint32_t os_stack_number(const void *frame, os_stack_numberer *number_of) {
     struct cursor at = cursor_near(frame);
     uintptr_t bound = stack_bound(at.sp);
     uint64_t second = leave_tarn(&at, bound);
