@@ -162,6 +162,15 @@ void page_release_all(struct list *runs) {
     unlock_and_purge(surplus);
 }
 
+void page_release_hollow(struct run *run) {
+    bool aligned = ((uintptr_t)run->start | run_bytes(run)) % os_page_size == 0;
+    bool purged = aligned && page_hollow(run->start, run_bytes(run));
+    lock_acquire(&page_state.lock);
+    run->resident = 0;
+    if (!purged) count_as_resident(run);
+    unlock_and_purge(give_back(run));
+}
+
 void page_refill(struct run *run) {
     lock_acquire(&page_state.lock);
     count_as_resident(run);

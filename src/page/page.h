@@ -38,6 +38,10 @@ void page_move(struct run *from, struct run *to, size_t bytes);
 /* Purges the whole OS pages in this part of a taken run. Returns how many bytes that was. */
 size_t page_hollow(char *start, size_t size);
 
+/* As page_release, for a run that was hollowed: it purges the rest, so that nobody takes it for
+ * warm. */
+void page_release_hollow(struct run *run);
+
 /* Counts all of a hollowed run as resident again. */
 void page_refill(struct run *run);
 

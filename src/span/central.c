@@ -83,7 +83,7 @@ enum { STREAK = 8, GROUP = 16 };
 static void retire(struct bin *bin, struct span *span, struct list *empty) {
     bin_remove(bin, span);
     run_mark(&span->run, TAG_NONE);
-    list_push_back(empty, &span->run.link);
+    (span->hollow ? list_push_front : list_push_back)(empty, &span->run.link);
 }
 
 static bool may_be_streak(void *const *blocks, size_t size) {
@@ -148,6 +148,8 @@ bool central_return(size_t size_class, void **blocks, size_t count) {
         mostly_free |= free_blocks * classes.size[size_class] > LARGE_BIN_BYTES &&
                        free_blocks * 2 > load_relaxed(&station->bin.blocks);
         lock_release(&station->lock);
+        while (empty.first && ((struct span *)empty.first)->hollow)
+            page_release_hollow(list_pop(&empty));
         if (empty.first) run_cache_release_all(shard, &empty);
     }
     return mostly_free;
@@ -164,7 +166,7 @@ UNSYNCHRONISED void central_check_live(const void *block) {
 
 /* Free blocks count as needed if the recent demand would use them within this many periods. */
 enum { FORESIGHT = 8 };
-#define TOLERATED_BYTES (32 * MIB)
+#define TOLERATED_BYTES (64 * MIB)
 
 /* Settles spans until `kept` free blocks are left open or `most` bytes are purged. It lets go of
  * the lock after each, and does not chase blocks that arrive meanwhile. */
