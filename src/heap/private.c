@@ -81,9 +81,9 @@ static void spill(struct tarn_heap *heap, struct front *front, size_t size_class
 
 void private_collect(struct tarn_heap *heap, struct list *empty) {
     fronts_close(heap);
-    for (struct link *link = heap->all_fronts.first; link; link = link->next)
+    for (struct front *front = heap->all_fronts; front; front = front_after(front))
         for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
-            spill(heap, (struct front *)link, size_class, 0, empty);
+            spill(heap, front, size_class, 0, empty);
     private_replace_idle_large(heap, NULL, empty);
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
         if (is_empty(heap->idle[size_class]))

@@ -23,7 +23,8 @@ struct tarn_heap {
     size_t peak;
     unsigned locked_calls;
     bool released; /* its last block ends it */
-    struct list all_fronts, full_spans, large_blocks;
+    struct front *all_fronts;
+    struct list full_spans, large_blocks;
     struct span *idle[CLASS_COUNT]; /* the one span of a class that may stay while it is empty */
     struct run *idle_large;         /* the last one freed, tagged TAG_CACHED */
     uint8_t borrowed[CLASS_COUNT];  /* requests that a larger class has served */

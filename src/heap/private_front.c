@@ -1,14 +1,12 @@
 #include "heap/private_front.h"
 
 #include "heap/thread.h"
-#include "os/barrier.h"
-#include "os/process.h"
 #include "page/metadata.h"
 
 #include <string.h>
 
 /* A heap that is hardly used is not worth a front, nor a brief one a deep front. */
-enum { CALLS_WITHOUT_FRONT = 32, MISSES_WHILE_SHALLOW = 2048, SPINS = 1000 };
+enum { CALLS_WITHOUT_FRONT = 32, MISSES_WHILE_SHALLOW = 2048 };
 
 THREAD_LOCAL struct tarn_heap *recent_heap;
 
@@ -28,7 +26,8 @@ static struct front *front_create(struct tarn_heap *heap, bool deep) {
         *front_bottom(front, size_class) = NULL;
         store_relaxed(&front->top[size_class], front_bottom(front, size_class));
     }
-    list_push_front(&heap->all_fronts, &front->link);
+    front->door.next = (struct door *)heap->all_fronts;
+    heap->all_fronts = front;
     store_relaxed(&heap->fronts[own_seat], front);
     return front;
 }
@@ -50,7 +49,9 @@ static COLD struct front *deepen(struct tarn_heap *heap, struct front *shallow) 
         memcpy((void *)top, (void *)load_relaxed(&shallow->top[size_class]), depth * sizeof *top);
         store_relaxed(&front->top[size_class], top);
     }
-    list_remove(&heap->all_fronts, &shallow->link);
+    struct front *before = front;
+    while (front_after(before) != shallow) before = front_after(before);
+    before->door.next = shallow->door.next;
     metadata_free(shallow, front_size(false));
     return front;
 }
@@ -62,44 +63,35 @@ struct front *front_for(struct tarn_heap *heap) {
     if (!front) return NULL;
     if (unlikely(++front->misses == MISSES_WHILE_SHALLOW) && !front->deep)
         front = deepen(heap, front);
-    store_relaxed(&front->open, true);
+    door_open(&front->door);
     return front;
 }
 
 void fronts_close(struct tarn_heap *heap) {
     struct front *own = load_relaxed(&heap->fronts[own_seat]);
-    bool others_were_open = false;
-    for (struct link *link = heap->all_fronts.first; link; link = link->next) {
-        struct front *front = (struct front *)link;
-        others_were_open |= front != own && load_relaxed(&front->open);
-        store_relaxed(&front->open, false);
-    }
-    if (!others_were_open) return;
-    os_barrier();
-    for (struct link *link = heap->all_fronts.first; link; link = link->next) {
-        struct front *front = (struct front *)link;
-        for (unsigned spins = 0; atomic_load_explicit(&front->busy, memory_order_acquire); spins++)
-            spins < SPINS ? cpu_relax() : os_sleep(1);
-    }
+    if (own) store_relaxed(&own->door.open, false);
+    doors_close((struct door *)heap->all_fronts, NULL);
 }
 
 void fronts_discount(struct tarn_heap *heap, size_t *blocks, size_t *bytes) {
-    for (struct link *link = heap->all_fronts.first; link; link = link->next)
+    for (struct front *front = heap->all_fronts; front; front = front_after(front))
         for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
-            size_t count = front_depth((struct front *)link, size_class);
+            size_t count = front_depth(front, size_class);
             *blocks = excess_over(*blocks, count);
             *bytes = excess_over(*bytes, count * classes.size[size_class]);
         }
 }
 
 void fronts_delete(struct tarn_heap *heap) {
-    if (!heap->all_fronts.first) return;
-    for (struct front *front; (front = list_pop(&heap->all_fronts));)
+    if (!heap->all_fronts) return;
+    for (struct front *front; (front = heap->all_fronts);) {
+        heap->all_fronts = front_after(front);
         metadata_free(front, front_size(front->deep));
+    }
     for (size_t seat = 0; seat < SEAT_COUNT; seat++) store_relaxed(&heap->fronts[seat], NULL);
 }
 
 void fronts_reset_in_child(struct tarn_heap *heap) {
-    for (struct link *link = heap->all_fronts.first; link; link = link->next)
-        store_relaxed(&((struct front *)link)->busy, false);
+    for (struct front *front = heap->all_fronts; front; front = front_after(front))
+        door_leave(&front->door);
 }

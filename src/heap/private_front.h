@@ -1,20 +1,12 @@
 /* A front is some free blocks of one private heap that one thread takes and returns with no lock
  * and no atomic instruction. It belongs to the heap, and the thread finds it by its seat.
  *
- * Any thread can take the blocks back, as a limit, a trim or a release requires:
- *
- *     the seat's thread           another, holding the heap's lock
- *     busy = true                 open = false
- *     if (open) pop or push       os_barrier()
- *     busy = false                wait until !busy, and empty the front
- *
- * Each side stores and then loads, and the barrier orders that for both. The seat's thread finds
- * the front closed, goes to the lock, and opens it again.
- *
+ * Any thread can close its door and take the blocks back, as a limit, a trim or a release requires.
  * No seats are given out while a mode is set, so a hit needs no test for one. */
 #ifndef TARN_HEAP_PRIVATE_FRONT_H
 #define TARN_HEAP_PRIVATE_FRONT_H
 
+#include "heap/door.h"
 #include "heap/private.h"
 
 /* A stack for each class, as in a thread's cache: it grows downwards from a null. The stacks lie
@@ -24,13 +16,16 @@
  * The store to `top` completes a change, so the child of a fork can keep the blocks of threads that
  * it does not have. */
 struct front {
-    struct link link;
-    _Atomic bool busy, open;
+    struct door door;
     bool deep; /* it has missed often, and has been given longer stacks */
     unsigned misses;
     _Atomic(void **) top[CLASS_COUNT];
     void *slots[];
 };
+
+static inline struct front *front_after(struct front *front) {
+    return (struct front *)front->door.next;
+}
 
 /* Where this thread freed last. That heap may be gone. */
 extern INTERNAL THREAD_LOCAL struct tarn_heap *recent_heap;
@@ -69,24 +64,13 @@ ALWAYS_INLINE bool front_push(struct front *front, size_t size_class, void *bloc
     return true;
 }
 
-/* Whatever this returns, front_leave follows. */
-ALWAYS_INLINE bool front_enter(struct front *front) {
-    store_relaxed(&front->busy, true);
-    atomic_signal_fence(memory_order_seq_cst);
-    return atomic_load_explicit(&front->open, memory_order_acquire);
-}
-
-ALWAYS_INLINE void front_leave(struct front *front) {
-    atomic_store_explicit(&front->busy, false, memory_order_release);
-}
-
 /* A block from this thread's front, or NULL. */
 ALWAYS_INLINE void *private_try_allocate(struct tarn_heap *heap, size_t size) {
     struct front *front = load_relaxed(&heap->fronts[own_seat]);
     if (unlikely(size > SMALL_MOST) || unlikely(!front)) return NULL;
     size_t size_class = class_of(size);
-    void *block = likely(front_enter(front)) ? front_pop(front, size_class) : NULL;
-    front_leave(front);
+    void *block = likely(door_enter(&front->door)) ? front_pop(front, size_class) : NULL;
+    door_leave(&front->door);
     return block;
 }
 
@@ -107,8 +91,8 @@ ALWAYS_INLINE bool private_try_free(void *block, unsigned tag) {
     struct front *front = load_relaxed(&heap->fronts[own_seat]);
     if (unlikely(!front) || unlikely((uintptr_t)block % BLOCK_ALIGNMENT)) return false;
     size_t size_class = private_class_of_tag(tag);
-    bool pushed = likely(front_enter(front)) && front_push(front, size_class, block);
-    front_leave(front);
+    bool pushed = likely(door_enter(&front->door)) && front_push(front, size_class, block);
+    door_leave(&front->door);
     return pushed;
 }
 

@@ -68,6 +68,7 @@ static bool ask_program(size_t size) {
 
 bool upkeep_make_room(size_t size, unsigned attempt) {
     if (attempt > 0 && !ask_program(size)) return false;
+    owners_trim();
     release_cached();
     struct page_counts counts = page_counts();
     bool at_limit = counts.limit && counts.taken + pages_for(size) + FRAME_PAGES > counts.limit;

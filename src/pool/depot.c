@@ -100,7 +100,7 @@ void depot_put_slowly(struct depot *depot, size_t index, void *object) {
 /* The depot as a whole */
 
 void depot_drain(struct depot *depot) {
-    for (struct lane *lane = depot->common; lane; lane = lane->next)
+    for (struct lane *lane = depot->common; lane; lane = lane_after(lane))
         for (size_t index = 0; index < depot->store_count; index++)
             front_drain(&lane->fronts[index], &depot->stores[index]);
 }
@@ -114,7 +114,7 @@ void depot_reclaim(struct depot *depot) {
 size_t depot_live(struct depot *depot, size_t index) {
     struct store *store = &depot->stores[index];
     size_t live = load_relaxed(&store->taken);
-    for (struct lane *lane = depot->common; lane; lane = lane->next)
+    for (struct lane *lane = depot->common; lane; lane = lane_after(lane))
         live = excess_over(live, front_count(&lane->fronts[index], store->stride));
     return live;
 }
@@ -212,7 +212,7 @@ void depot_end(struct depot *depot) {
     depot_reclaim(depot);
     growth_release_spans(&depot->account.retired);
     for (struct lane *lane = depot->common, *next; lane; lane = next) {
-        next = lane->next;
+        next = lane_after(lane);
         for (size_t index = 0; index < depot->store_count; index++)
             front_free_stack(&lane->fronts[index]);
         if (lane != depot->common) metadata_free(lane, lane_bytes(depot->store_count));

@@ -7,28 +7,23 @@
  *
  * A private depot has only the common lane, and takes no locks. In a shared one the common lane is
  * under the lock, and a thread that has a seat gets a lane of its own. That lane is part of the
- * depot, so nothing in a thread outlives a pool, and any thread can close it:
- *
- *     the seat's thread           another, holding the lock
- *     busy = true                 open = false
- *     if (open) take or put       os_barrier()
- *     busy = false                wait until !busy
+ * depot, so nothing in a thread outlives a pool, and any thread can close its door.
  *
  * Spans come from the engine and go back to it with no lock held. */
 #ifndef TARN_POOL_DEPOT_H
 #define TARN_POOL_DEPOT_H
 
+#include "heap/door.h"
 #include "heap/seat.h"
 #include "heap/watch.h"
 #include "pool/front.h"
 
 struct lane {
-    _Atomic bool busy;
-    struct lane *next; /* between the flags: within one word, the load would wait for the store */
-    _Atomic bool open;
-    bool closing;
+    struct door door;
     struct pool_front fronts[];
 };
+
+static inline struct lane *lane_after(struct lane *lane) { return (struct lane *)lane->door.next; }
 
 static inline size_t lane_bytes(size_t stores) {
     return sizeof(struct lane) + stores * sizeof(struct pool_front);
@@ -66,19 +61,13 @@ void depot_register(struct depot *depot, const char *name);
 /* Releases everything but the memory that depot_start was given. */
 void depot_end(struct depot *depot);
 
-/* This thread's own lane, if it has one and that is open. lane_leave must then follow. */
+/* This thread's own lane, if it has one and that is open. door_leave must then follow. */
 ALWAYS_INLINE struct lane *depot_enter(struct depot *depot) {
     struct lane *lane = likely(depot->seats) ? load_relaxed(&depot->seats[own_seat]) : NULL;
     if (unlikely(!lane)) return NULL;
-    store_relaxed(&lane->busy, true);
-    atomic_signal_fence(memory_order_seq_cst);
-    if (likely(atomic_load_explicit(&lane->open, memory_order_acquire))) return lane;
-    atomic_store_explicit(&lane->busy, false, memory_order_release);
+    if (likely(door_enter(&lane->door))) return lane;
+    door_leave(&lane->door);
     return NULL;
-}
-
-ALWAYS_INLINE void lane_leave(struct lane *lane) {
-    atomic_store_explicit(&lane->busy, false, memory_order_release);
 }
 
 /* Takes the lock, and returns the lane that this thread uses. */
@@ -93,7 +82,7 @@ ALWAYS_INLINE void *depot_take(struct depot *depot, size_t index) {
     void *object = NULL;
     if (likely(lane)) {
         tarn_front_take(&lane->fronts[index].own, &object);
-        lane_leave(lane);
+        door_leave(&lane->door);
     }
     return likely(object) ? object : depot_take_slowly(depot, index);
 }
@@ -104,7 +93,7 @@ ALWAYS_INLINE void depot_put(struct depot *depot, size_t index, void *object) {
     bool done = false;
     if (likely(lane)) {
         done = tarn_front_put(&lane->fronts[index].own, object);
-        lane_leave(lane);
+        door_leave(&lane->door);
     }
     if (unlikely(!done)) depot_put_slowly(depot, index, object);
 }

@@ -2,8 +2,6 @@
 #include "pool/depot.h"
 
 #include "heap/thread.h"
-#include "os/barrier.h"
-#include "os/process.h"
 #include "page/metadata.h"
 #include "pool/growth.h"
 
@@ -13,8 +11,8 @@ static struct lane *add_lane(struct depot *depot) {
     if (!lane) return NULL;
     for (size_t index = 0; index < depot->store_count; index++)
         front_configure(&lane->fronts[index], NULL, depot->stores[index].stride, true);
-    lane->next = depot->common->next;
-    depot->common->next = lane;
+    lane->door.next = depot->common->door.next;
+    depot->common->door.next = &lane->door;
     store_relaxed(&depot->seats[own_seat], lane);
     return lane;
 }
@@ -24,7 +22,7 @@ static NOINLINE struct lane *open_and_lock_lane(struct depot *depot) {
     lock_acquire(&depot->lock);
     struct lane *lane = load_relaxed(&depot->seats[own_seat]);
     if (!lane) lane = add_lane(depot);
-    if (lane) store_relaxed(&lane->open, true);
+    if (lane) door_open(&lane->door);
     lock_release(&depot->gate);
     return lane ? lane : depot->common;
 }
@@ -39,26 +37,14 @@ struct lane *depot_lock_lane(struct depot *depot) {
         return depot->common;
     }
     struct lane *lane = load_relaxed(&depot->seats[own_seat]);
-    if (!lane || !load_relaxed(&lane->open)) return open_and_lock_lane(depot);
+    if (!lane || !load_relaxed(&lane->door.open)) return open_and_lock_lane(depot);
     lock_acquire(&depot->lock);
     return lane;
 }
 
 static void close_lanes(struct depot *depot) {
-    enum { SPINS = 1000 };
-    if (!depot->common->next) return;
-    struct lane *own = load_relaxed(&depot->seats[own_seat]);
-    bool waiting = false;
-    for (struct lane *lane = depot->common->next; lane; lane = lane->next) {
-        waiting |= lane->closing = lane != own && load_relaxed(&lane->open);
-        if (lane->closing) store_relaxed(&lane->open, false);
-    }
-    if (!waiting) return;
-    os_barrier();
-    for (struct lane *lane = depot->common->next; lane; lane = lane->next)
-        for (unsigned spins = 0;
-             lane->closing && atomic_load_explicit(&lane->busy, memory_order_acquire); spins++)
-            spins < SPINS ? cpu_relax() : os_sleep(1);
+    if (depot->seats)
+        doors_close(depot->common->door.next, (struct door *)load_relaxed(&depot->seats[own_seat]));
 }
 
 void depot_lock_all(struct depot *depot) {

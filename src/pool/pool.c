@@ -71,7 +71,7 @@ static size_t take_from_front(struct depot *depot, void **objects, size_t count)
     size_t done = 0;
     while (done < count && tarn_front_take(&front, &objects[done])) done++;
     *lane->fronts->path = front;
-    own ? lane_leave(own) : depot_unlock(depot);
+    own ? door_leave(&own->door) : depot_unlock(depot);
     return done;
 }
 
@@ -81,7 +81,7 @@ static size_t put_in_front(struct depot *depot, void *const *objects, size_t cou
     size_t done = 0;
     while (done < count && tarn_front_put(&front, objects[done])) done++;
     *lane->fronts->path = front;
-    own ? lane_leave(own) : depot_unlock(depot);
+    own ? door_leave(&own->door) : depot_unlock(depot);
     return done;
 }
 
@@ -155,7 +155,7 @@ bool tarn_pool_owns(tarn_pool *handle, const void *pointer) {
     if (depot->watch) return watch_size_of(depot->watch, pointer) != SIZE_UNKNOWN;
     depot_lock_all(depot);
     bool live = store_has_taken(depot->stores, pointer);
-    for (struct lane *lane = depot->common; live && lane; lane = lane->next)
+    for (struct lane *lane = depot->common; live && lane; lane = lane_after(lane))
         live = !front_holds(lane->fronts, pointer);
     depot_unlock(depot);
     return live;

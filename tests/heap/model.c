@@ -40,7 +40,7 @@ static size_t check_spans(tarn_heap *heap, const struct list *list, bool full,
 }
 
 static void check_front(tarn_heap *heap, struct front *front) {
-    assert_false(front->busy);
+    assert_false(front->door.busy);
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
         assert_true(front_depth(front, size_class) <= front_room(front, size_class));
         void **top = front->top[size_class];
@@ -64,8 +64,8 @@ static void check_invariants(tarn_heap *heap, size_t limit) {
     assert_int_equal(found.blocks, heap->blocks);
     assert_int_equal(found.bytes, heap->bytes);
     assert_int_equal(found.backing, budget_charged(&heap->budget));
-    for (struct link *link = heap->all_fronts.first; link; link = link->next)
-        check_front(heap, (struct front *)link);
+    for (struct front *front = heap->all_fronts; front; front = front_after(front))
+        check_front(heap, front);
 
     struct totals live = {0};
     for (struct slot *slot = slots; slot < slots + SLOTS; slot++) {

@@ -91,7 +91,7 @@ void check_depot(struct depot *depot) {
     for (size_t index = 0; index < depot->store_count; index++) {
         struct store *store = &depot->stores[index];
         bytes += check_store(store);
-        for (struct lane *lane = depot->common; lane; lane = lane->next)
+        for (struct lane *lane = depot->common; lane; lane = lane_after(lane))
             check_front(&lane->fronts[index], store);
     }
     assert_null(depot->account.retired.first);
