@@ -30,6 +30,11 @@
 #define TARN_ARENA_PREFETCH(block) ((void)0)
 #endif
 
+#if defined(__cplusplus) && defined(__GNUC__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wold-style-cast"
+#endif
+
 TARN_API_BEGIN
 
 /* The room for one cleanup. Its fields are the arena's. */
@@ -157,5 +162,9 @@ void tarn_arena_rewind(tarn_arena *arena, tarn_arena_mark mark);
 tarn_arena_stats tarn_arena_get_stats(const tarn_arena *arena);
 
 TARN_API_END
+
+#if defined(__cplusplus) && defined(__GNUC__)
+#pragma GCC diagnostic pop
+#endif
 
 #endif

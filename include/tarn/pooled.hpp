@@ -27,13 +27,22 @@ struct class_pool {
         return std::max(alignof(T), natural_alignment(sizeof(T)));
     }
 
+    static constexpr bool fits(std::size_t size, std::size_t alignment) noexcept {
+        return size == sizeof(T) && alignment <= slot_alignment();
+    }
+
     static void *try_allocate(std::size_t size, std::size_t alignment) noexcept {
-        if (size != sizeof(T) || alignment > slot_alignment())
-            return general_try_allocate(size, alignment);
+        if (!fits(size, alignment)) return general_try_allocate(size, alignment);
         tarn_pool *from = get();
         return from ? tarn_pool_alloc(from) : nullptr;
     }
 
+    static void release(void *block, std::size_t size, std::size_t alignment) noexcept {
+        if (!fits(size, alignment)) return tarn_free_sized(block, size);
+        if (block) tarn_pool_free(handle.load(std::memory_order_relaxed), block);
+    }
+
+    // Slow, since the question interrupts the other threads that use the pool.
     static void release(void *block) noexcept {
         tarn_pool *from = handle.load(std::memory_order_acquire);
         if (from && tarn_pool_owns(from, block)) return tarn_pool_free(from, block);
@@ -87,14 +96,20 @@ public:
     }
 
     static void operator delete(void *block, std::size_t size) noexcept {
-        if (size != sizeof(T)) return tarn_free_sized(block, size);
-        if (block) tarn_pool_free(tarn_slots::handle.load(std::memory_order_relaxed), block);
+        tarn_slots::release(block, size, 1);
     }
-    // When a constructor throws, compilers look for these three without a size.
+    static void operator delete(void *block, std::size_t size,
+                                std::align_val_t alignment) noexcept {
+        tarn_slots::release(block, size, std::size_t(alignment));
+    }
+
+    // When a constructor throws, compilers look for these three without a size. The second is a
+    // template so that delete does not prefer it, and inlined so that gcc sees no mismatch in that.
     static void operator delete(void *block, const std::nothrow_t &) noexcept {
         tarn_slots::release(block);
     }
-    static void operator delete(void *block, std::align_val_t) noexcept {
+    template <class = void>
+    [[gnu::always_inline]] static void operator delete(void *block, std::align_val_t) noexcept {
         tarn_slots::release(block);
     }
     static void operator delete(void *block, std::align_val_t, const std::nothrow_t &) noexcept {

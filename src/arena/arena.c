@@ -46,28 +46,25 @@ tarn_arena_stats tarn_arena_get_stats(const tarn_arena *head) {
 /* Creating */
 
 static bool are_valid(const tarn_arena_options *options) {
-    for (size_t i = 0; i < COUNT_OF(options->reserved); i++)
-        if (options->reserved[i]) return false;
+    if (SETS_RESERVED(options)) return false;
     if (!options->buffer) return !options->buffer_size && !options->confined;
     return options->buffer_size <= min_size(PTRDIFF_MAX, UINTPTR_MAX - (uintptr_t)options->buffer);
 }
 
 static void join_parent(struct arena *arena, struct arena *parent) {
     arena->parent = parent;
-    lock_acquire(&parent->family_lock);
+    struct lock *lock = record_lock(parent);
+    lock_acquire(lock);
     add_relaxed(&parent->births, 1);
     arena->birth = load_relaxed(&parent->births);
     list_push_back(&parent->children, &arena->sibling);
-    lock_release(&parent->family_lock);
+    lock_release(lock);
 }
 
 tarn_arena *tarn_arena_create(const tarn_arena_options *options) {
     static const tarn_arena_options defaults;
     if (!options) options = &defaults;
-    if (!are_valid(options)) {
-        errno = EINVAL;
-        return NULL;
-    }
+    if (!are_valid(options)) return fail_with(EINVAL);
     struct arena *arena = metadata_allocate(sizeof *arena, thread_shard());
     if (!arena) return out_of_memory();
     size_t limit = options->limit;
@@ -92,10 +89,7 @@ tarn_arena *tarn_arena_create(const tarn_arena_options *options) {
 }
 
 int tarn_arena_defer(tarn_arena *head, void (*cleanup)(void *), void *argument) {
-    if (!cleanup) {
-        errno = EINVAL;
-        return -1;
-    }
+    if (!cleanup) return fail_status(EINVAL);
     tarn_arena_cleanup *room =
         tarn_arena_aligned_alloc(head, _Alignof(tarn_arena_cleanup), sizeof *room);
     if (!room) return -1;
@@ -115,9 +109,10 @@ static void dispose(struct arena *arena) {
     arena_drop_runs(arena, 0);
     arena_release_spares(arena, 0);
     if (arena->parent) {
-        lock_acquire(&arena->parent->family_lock);
+        struct lock *lock = record_lock(arena->parent);
+        lock_acquire(lock);
         list_remove(&arena->parent->children, &arena->sibling);
-        lock_release(&arena->parent->family_lock);
+        lock_release(lock);
     }
     metadata_free(arena, sizeof *arena);
 }

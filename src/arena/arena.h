@@ -46,9 +46,7 @@ struct arena {
     struct watch *watch;
     struct budget budget;
 
-    /* The lock lets threads create and destroy children at the same time. */
-    struct lock family_lock;
-    struct list children; /* the newest last */
+    struct list children; /* the newest last; under the arena's record_lock */
     _Atomic uint64_t births;
     struct arena *parent;
     struct link sibling;

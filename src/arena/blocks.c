@@ -220,8 +220,7 @@ static void *bump(struct arena *arena, size_t size, size_t alignment) {
 }
 
 static void *allocate_watched(struct arena *arena, size_t size, size_t alignment, bool zeroed) {
-    if (size > budget_tightest(&arena->budget) || !budget_charge(&arena->budget, size))
-        return out_of_memory();
+    if (!budget_charge_bytes(&arena->budget, size)) return out_of_memory();
     void *block = watch_allocate(arena->watch, size, alignment, zeroed);
     if (!block) budget_refund(&arena->budget, size);
     return block;
@@ -242,9 +241,8 @@ static void *allocate(struct arena *arena, size_t size, size_t alignment, bool z
 }
 
 void *tarn_arena_alloc_slowly(tarn_arena *head, size_t alignment, size_t size) {
-    if (is_power_of_two(alignment)) return allocate(arena_of(head), size, alignment, false);
-    errno = EINVAL;
-    return NULL;
+    if (!is_power_of_two(alignment)) return fail_with(EINVAL);
+    return allocate(arena_of(head), size, alignment, false);
 }
 
 void *tarn_arena_calloc(tarn_arena *head, size_t count, size_t size) {
@@ -276,8 +274,7 @@ void tarn_arena_free(tarn_arena *head, void *block, size_t size) {
 /* Always moves, so that a stale pointer is caught. The limit sees only the change in size. */
 static void *resize_watched(struct arena *arena, void *block, size_t old_size, size_t size) {
     size_t growth = excess_over(size, old_size);
-    if (size > budget_tightest(&arena->budget) || !budget_charge(&arena->budget, growth))
-        return out_of_memory();
+    if (!budget_charge_bytes(&arena->budget, growth)) return out_of_memory();
     void *moved = watch_allocate(arena->watch, size, ALIGNMENT, false);
     if (!moved) {
         budget_refund(&arena->budget, growth);

@@ -9,7 +9,7 @@ void budget_init(struct budget *budget, struct budget *parent, size_t limit) {
     if (!limit) limit = NO_LIMIT;
     *budget =
         (struct budget){.parent = parent,
-                        .limit = max_size(limit, PAGE_BYTES),
+                        .limit = limit,
                         .tightest = parent ? min_size(limit, budget_tightest(parent)) : limit};
 }
 
@@ -18,9 +18,9 @@ void budget_lift(struct budget *budget) {
     store_relaxed(&budget->tightest, NO_LIMIT);
 }
 
-static bool charge_one(struct budget *budget, size_t bytes) {
+static bool charge_one(struct budget *budget, size_t bytes, size_t least_limit) {
     size_t charged = budget_charged(budget);
-    while (bytes <= excess_over(load_relaxed(&budget->limit), charged))
+    while (bytes <= excess_over(max_size(load_relaxed(&budget->limit), least_limit), charged))
         if (atomic_compare_exchange_weak(&budget->charged, &charged, charged + bytes)) return true;
     return false;
 }
@@ -29,12 +29,17 @@ static void refund_below(struct budget *budget, const struct budget *end, size_t
     for (; budget != end; budget = budget->parent) atomic_fetch_sub(&budget->charged, bytes);
 }
 
-bool budget_charge(struct budget *budget, size_t bytes) {
+static bool charge(struct budget *budget, size_t bytes, size_t least_limit) {
     struct budget *level = budget;
-    while (level && charge_one(level, bytes)) level = level->parent;
+    while (level && charge_one(level, bytes, least_limit)) level = level->parent;
     if (level) refund_below(budget, level, bytes);
     return !level;
 }
+
+bool budget_charge(struct budget *budget, size_t bytes) {
+    return charge(budget, bytes, PAGE_BYTES);
+}
+bool budget_charge_bytes(struct budget *budget, size_t bytes) { return charge(budget, bytes, 0); }
 
 void budget_refund(struct budget *budget, size_t bytes) { refund_below(budget, NULL, bytes); }
 

@@ -6,9 +6,8 @@
 #ifndef TARN_HEAP_BUDGET_H
 #define TARN_HEAP_BUDGET_H
 
+#include "base/failure.h"
 #include "page/run.h"
-
-#include <errno.h>
 
 #define NO_LIMIT SIZE_MAX
 
@@ -16,14 +15,9 @@
 struct budget {
     struct budget *parent;
     _Atomic size_t charged;
-    _Atomic size_t limit;    /* at least a page */
-    _Atomic size_t tightest; /* the least limit given here or above, which may be part of a page */
+    _Atomic size_t limit;
+    _Atomic size_t tightest; /* the least limit here or above */
 };
-
-static inline void *out_of_memory(void) {
-    errno = ENOMEM;
-    return NULL;
-}
 
 /* `limit` is 0 for none, and `parent` may be NULL. */
 void budget_init(struct budget *budget, struct budget *parent, size_t limit);
@@ -40,7 +34,14 @@ static inline size_t budget_tightest(const struct budget *budget) {
     return load_relaxed(&budget->tightest);
 }
 
+/* What runs may still take at this level. A limit below one page allows for one. */
+static inline size_t budget_room(const struct budget *budget) {
+    return excess_over(max_size(load_relaxed(&budget->limit), PAGE_BYTES), budget_charged(budget));
+}
+
+/* The first is for runs. The second is for blocks, and keeps to any limit exactly. */
 bool budget_charge(struct budget *budget, size_t bytes);
+bool budget_charge_bytes(struct budget *budget, size_t bytes);
 void budget_refund(struct budget *budget, size_t bytes);
 
 /* A run of `pages`, or near the limit a shorter one that still holds `size` bytes. */

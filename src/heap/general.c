@@ -1,18 +1,13 @@
 #include "heap/general.h"
 
+#include "base/failure.h"
 #include "heap/large.h"
 #include "heap/private.h"
 #include "heap/thread.h"
 #include "heap/upkeep.h"
 #include "span/central.h"
 
-#include <errno.h>
 #include <string.h>
-
-static void *refuse(void) {
-    errno = ENOMEM;
-    return NULL;
-}
 
 static void *take_small(unsigned shard, size_t size_class) {
     void *block = cache_pop(self.cache, size_class);
@@ -27,17 +22,17 @@ static NOINLINE void *allocate_small(size_t size_class) {
     thread_tend();
     void *block;
     while (!(block = take_small(shard, size_class)))
-        if (!upkeep_make_room(classes.size[size_class], attempt++)) return refuse();
+        if (!upkeep_make_room(classes.size[size_class], attempt++)) return out_of_memory();
     return block;
 }
 
 static NOINLINE void *allocate_large(size_t size, size_t alignment, bool zeroed) {
-    if (size > RUN_MOST_BYTES || alignment > RUN_MOST_BYTES) return refuse();
+    if (size > RUN_MOST_BYTES || alignment > RUN_MOST_BYTES) return out_of_memory();
     unsigned shard = thread_shard(), attempt = 0;
     thread_tend();
     struct run *run;
     while (!(run = large_take(shard, size, alignment, zeroed)))
-        if (!upkeep_make_room(size, attempt++)) return refuse();
+        if (!upkeep_make_room(size, attempt++)) return out_of_memory();
     page_mark(run_first(run), run, TAG_LARGE);
     return run->start;
 }
@@ -132,13 +127,13 @@ static NOINLINE void *shrink_by_moving(void *block, size_t size) {
 
 static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
     struct run *run = large_run(block, tag), *resized;
-    if (size > RUN_MOST_BYTES) return refuse();
+    if (size > RUN_MOST_BYTES) return out_of_memory();
     if (size <= run_bytes(run) / 2 && size <= SMALL_MOST) {
         void *moved = shrink_by_moving(block, size);
         if (moved != block) return moved;
     }
     for (unsigned attempt = 0; !(resized = large_resize(thread_shard(), run, size));)
-        if (!upkeep_make_room(size, attempt++)) return refuse();
+        if (!upkeep_make_room(size, attempt++)) return out_of_memory();
     return resized->start;
 }
 

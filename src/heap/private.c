@@ -90,9 +90,15 @@ void private_collect(struct tarn_heap *heap, struct list *empty) {
             retire(heap, size_class, heap->idle[size_class], empty);
 }
 
+void private_release_runs(struct tarn_heap *heap, struct list *runs) {
+    size_t hollow_bytes = spans_release_hollow(runs);
+    if (hollow_bytes) budget_refund(&heap->budget, hollow_bytes);
+    budget_release_all(&heap->budget, runs);
+}
+
 /* The runs go first: once the lock is released, another thread may delete the heap. */
 void private_unlock(struct tarn_heap *heap, struct list *empty) {
-    if (unlikely(empty->first)) budget_release_all(&heap->budget, empty);
+    if (unlikely(empty->first)) private_release_runs(heap, empty);
     bool ended = heap->released && !heap->blocks;
     lock_release_and_leave(&heap->lock);
     if (unlikely(ended)) private_delete(heap);
@@ -137,16 +143,22 @@ static size_t serving_class(struct tarn_heap *heap, size_t size_class) {
     return class_of((size_t)2 << highest_bit(size));
 }
 
-/* The first span of a class is as short as can be, so that a small heap can hold many sizes. */
+/* The first span of a class is as short as can be, so that a small heap can hold many sizes. Under
+ * a tight limit the others are short too, or their unused ends would add up to half of it. */
+static size_t next_span_pages(struct tarn_heap *heap, size_t size_class) {
+    enum { FEWEST_BLOCKS = 4, SPANS_IN_LIMIT = 128 };
+    size_t size = classes.size[size_class];
+    if (!load_relaxed(&heap->bins[size_class].blocks)) return pages_for(size);
+    size_t share = budget_tightest(&heap->budget) / SPANS_IN_LIMIT / PAGE_BYTES;
+    return min_size(classes.pages[size_class], max_size(share, pages_for(FEWEST_BLOCKS * size)));
+}
+
 static void *take_from_new_span(struct tarn_heap *heap, size_t size_class) {
     size_t size = classes.size[size_class];
-    bool first = !load_relaxed(&heap->bins[size_class].blocks);
-    struct run *run =
-        budget_take(&heap->budget, size, first ? pages_for(size) : classes.pages[size_class]);
+    struct run *run = budget_take(&heap->budget, size, next_span_pages(heap, size_class));
     if (!run) return NULL;
-    struct span *span = span_format(run, size, NULL, heap);
-    span->capacity = span->free_count =
-        (uint16_t)min_size(span->capacity, budget_tightest(&heap->budget) / size);
+    size_t capacity = min_size(run_bytes(run), budget_tightest(&heap->budget)) / size;
+    struct span *span = span_format_part(run, size, capacity, NULL, heap);
 
     void *block = NULL;
     lock_acquire(&heap->lock);
@@ -289,7 +301,7 @@ void private_clear(struct tarn_heap *heap) {
     heap->blocks = heap->bytes = 0;
     lock_release_and_leave(&heap->lock);
 
-    budget_release_all(&heap->budget, &runs);
+    private_release_runs(heap, &runs);
     for (struct run *run; (run = list_pop(&large));) budget_release_large(&heap->budget, run);
 }
 

@@ -72,6 +72,9 @@ void private_reclaim(struct tarn_heap *heap);
 /* The same under the lock. The runs go to `empty`, for private_unlock. */
 void private_collect(struct tarn_heap *heap, struct list *empty);
 
+/* Gives such runs back to the engine, and empties the list. */
+void private_release_runs(struct tarn_heap *heap, struct list *runs);
+
 /* Releases the lock and the runs. If that leaves a released heap empty, it deletes the heap. */
 void private_unlock(struct tarn_heap *heap, struct list *empty);
 

@@ -18,6 +18,8 @@ static tarn_heap_stats stats_of(tarn_heap *heap) {
     if (heap->watch) {
         stats.blocks = watch_count(heap->watch);
         stats.backing = stats.used = watch_bytes(heap->watch);
+        stats.refusals = load_relaxed(&heap->watch->refusals);
+        heap->peak = watch_peak(heap->watch);
     }
     stats.peak = heap->peak = max_size(heap->peak, stats.backing);
     return stats;
@@ -51,8 +53,8 @@ static size_t trim(struct owner *owner) {
     private_collect(heap, &empty);
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
         while (heap->bins[size_class].open.last) purged += bin_settle_one(&heap->bins[size_class]);
+    private_release_runs(heap, &empty);
     lock_release_and_leave(&heap->lock);
-    budget_release_all(&heap->budget, &empty);
     return purged;
 }
 
@@ -73,15 +75,9 @@ void private_reset_in_child(void) {
 
 /* Allocating */
 
-static void *invalid(void) {
-    errno = EINVAL;
-    return NULL;
-}
-
 tarn_heap *tarn_heap_create(const tarn_heap_options *options) {
     tarn_heap_options chosen = options ? *options : (tarn_heap_options){0};
-    for (size_t i = 0; i < COUNT_OF(chosen.reserved); i++)
-        if (chosen.reserved[i]) return invalid();
+    if (SETS_RESERVED(&chosen)) return fail_with(EINVAL);
     tarn_heap *heap = metadata_allocate(sizeof *heap, thread_shard());
     if (!heap) return out_of_memory();
     if (watch_wanted(WATCH_HEAP)) {
@@ -103,10 +99,6 @@ static NOINLINE void *allocate_in_mode(tarn_heap *heap, size_t size, size_t alig
     self.heap = heap;
     void *block = heap_mode->allocate(size, alignment, zeroed ? CALL_ZEROED : BY_MALLOC);
     self.heap = in_use;
-    if (heap && heap->watch) {
-        if (!block) atomic_fetch_add(&heap->refusals, 1);
-        tarn_heap_get_stats(heap); /* notes the peak */
-    }
     return block;
 }
 
@@ -127,7 +119,7 @@ void *tarn_heap_calloc(tarn_heap *heap, size_t count, size_t size) {
 }
 
 void *tarn_heap_aligned_alloc(tarn_heap *heap, size_t alignment, size_t size) {
-    if (!is_power_of_two(alignment)) return invalid();
+    if (!is_power_of_two(alignment)) return fail_with(EINVAL);
     if (alignment <= BLOCK_ALIGNMENT) return tarn_heap_alloc(heap, size);
     return allocate(heap, size, alignment, false);
 }
@@ -236,10 +228,7 @@ int tarn_heap_walk(tarn_heap *heap, int (*visit)(void *block, size_t size, void 
             end = list_blocks(&bin->settled, list_blocks(&bin->open, end));
     }
     private_unlock(heap, &empty);
-    if (!list) {
-        errno = ENOMEM;
-        return -1;
-    }
+    if (!list) return fail_status(ENOMEM);
     int result = 0;
     for (struct sighting *next = list; next < end && !result; next++)
         result = visit(next->block, next->size, context);

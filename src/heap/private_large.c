@@ -19,7 +19,7 @@ void private_replace_idle_large(struct tarn_heap *heap, struct run *run, struct 
 static void *enlist_large(struct tarn_heap *heap, struct run *run) {
     struct span *record = (struct span *)run;
     record->owner = heap;
-    record->capacity = record->free_count = 0;
+    record->capacity = record->free_count = record->hollow = 0;
     page_mark(run_first(run), run, TAG_PRIVATE);
     list_push_back(&heap->large_blocks, &run->link);
     heap->bytes += run_bytes(run);

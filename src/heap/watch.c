@@ -2,6 +2,8 @@
  * one is known. Objects are allocated and freed outside its lock. */
 #include "heap/watch.h"
 
+#include "base/bits.h"
+#include "base/failure.h"
 #include "base/message.h"
 #include "base/options.h"
 #include "base/table.h"
@@ -9,7 +11,6 @@
 #include "os/checker.h"
 #include "page/metadata.h"
 
-#include <errno.h>
 #include <string.h>
 
 struct entry {
@@ -59,6 +60,7 @@ static bool enlist(struct watch *watch, void *object, size_t size) {
     list_push_back(&watch->entries, &entry->link);
     add_relaxed(&watch->count, 1);
     add_relaxed(&watch->bytes, size);
+    store_relaxed(&watch->peak, max_size(watch_peak(watch), watch_bytes(watch)));
     return true;
 }
 
@@ -83,14 +85,14 @@ bool watch_wanted(enum watch_kind kind) {
     return debugging() || (kind != WATCH_HEAP && options.watch && os_checker_present());
 }
 
-static void *refuse(void) {
-    errno = ENOMEM;
-    return NULL;
+static void *refuse(struct watch *watch) {
+    atomic_fetch_add(&watch->refusals, 1);
+    return out_of_memory();
 }
 
 struct watch *watch_create(enum watch_kind kind, const char *name, size_t limit) {
     struct watch *watch = metadata_allocate(sizeof *watch, METADATA_COMMON_LANE);
-    if (!watch) return refuse();
+    if (!watch) return out_of_memory();
     watch->kind = kind;
     watch->limit = limit;
     if (name) memcpy(watch->name, name, strnlen(name, sizeof watch->name - 1));
@@ -114,17 +116,17 @@ size_t watch_abandon(struct watch *watch) {
 }
 
 void *watch_allocate(struct watch *watch, size_t size, size_t alignment, bool zeroed) {
-    if (!within_limit(watch, size)) return refuse();
+    if (!within_limit(watch, size)) return refuse(watch);
     void *object = debugging() ? heap_mode->allocate_watched(watch, size, alignment, zeroed)
                                : os_checker_allocate(size, alignment);
-    if (!object) return refuse();
+    if (!object) return refuse(watch);
     if (zeroed && !debugging()) memset(object, 0, size);
     lock_acquire(&watch_lock);
     bool listed = watch->abandoned || enlist(watch, object, size);
     lock_release(&watch_lock);
     if (listed) return object;
     release(watch, object, size, END_FREE);
-    return refuse();
+    return refuse(watch);
 }
 
 bool watch_allocate_beside(const void *object, size_t size, size_t alignment, void **result) {
@@ -174,33 +176,12 @@ void watch_forget(const void *object) {
     lock_release(&watch_lock);
 }
 
-struct watch *watch_of(const void *object) {
-    lock_acquire(&watch_lock);
-    struct entry *entry = find(object);
-    struct watch *watch = entry ? entry->watch : NULL;
-    lock_release(&watch_lock);
-    return watch;
-}
-
 size_t watch_size_of(struct watch *watch, const void *object) {
     lock_acquire(&watch_lock);
     struct entry *entry = find(object);
     size_t size = entry && entry->watch == watch ? entry->size : SIZE_UNKNOWN;
     lock_release(&watch_lock);
     return size;
-}
-
-bool watch_contains(struct watch *watch, const void *address) {
-    lock_acquire(&watch_lock);
-    struct entry *entry = find(address);
-    if (!entry) {
-        entry = (struct entry *)watch->entries.last;
-        while (entry && (uintptr_t)address - entry->node.key >= entry->size)
-            entry = (struct entry *)entry->link.previous;
-    }
-    bool contains = entry && entry->watch == watch;
-    lock_release(&watch_lock);
-    return contains;
 }
 
 /* The first entry after the one with this serial. `hint` was that entry's object when the lock was

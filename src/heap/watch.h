@@ -2,8 +2,8 @@
  * of the debug mode, or of ASan's or Valgrind's malloc, which brings guards, a quarantine and call
  * stacks. A watch lists an owner's objects in the order of their allocation.
  *
- * Any thread may call any of these, with no lock held. Only watch_count and watch_bytes may be
- * called under one. */
+ * Any thread may call any of these, with no lock held. Only the inline ones may be called
+ * under one. */
 #ifndef TARN_HEAP_WATCH_H
 #define TARN_HEAP_WATCH_H
 
@@ -20,7 +20,7 @@ struct watch {
     char name[OWNER_NAME_SIZE];
     uint32_t label; /* the debug mode's */
     size_t limit;
-    _Atomic size_t count, bytes;
+    _Atomic size_t count, bytes, peak, refusals;
     size_t borrowers; /* calls of watch_allocate_beside, which outlast watch_abandon */
     bool abandoned;
     uint64_t allocations;
@@ -54,14 +54,8 @@ size_t watch_free(struct watch *watch, void *object, size_t size);
 /* Unlists an object, if it is listed, without freeing it. For free on a private heap's block. */
 void watch_forget(const void *object);
 
-/* The watch that lists an object, or NULL. */
-struct watch *watch_of(const void *object);
-
 /* The size of the live object of this watch that starts there, or SIZE_UNKNOWN. */
 size_t watch_size_of(struct watch *watch, const void *object);
-
-/* Whether the address is within a live object. Linear, unless it is the start of one. */
-bool watch_contains(struct watch *watch, const void *address);
 
 /* Visits the objects that are live now, oldest first, until `visit` returns nonzero, and returns
  * that. `visit` may allocate, free, throw or jump. */
@@ -76,6 +70,9 @@ size_t watch_rewind(struct watch *watch, uint64_t mark, enum watch_end why);
 /* Of the live objects. Bytes are those that were asked for. */
 static inline size_t watch_count(struct watch *watch) { return load_relaxed(&watch->count); }
 static inline size_t watch_bytes(struct watch *watch) { return load_relaxed(&watch->bytes); }
+
+/* The high-water mark of the bytes. */
+static inline size_t watch_peak(struct watch *watch) { return load_relaxed(&watch->peak); }
 
 /* Nothing but metadata is locked under it. */
 extern INTERNAL struct lock watch_lock;

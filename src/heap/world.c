@@ -15,12 +15,21 @@ struct lock world_lock;
 static struct list owners;
 static THREAD_LOCAL unsigned stops;
 
+enum { RECORD_LOCKS = 31 }; /* a prime, since records lie at multiples of a power of two */
+
+static struct { _Alignas(CACHE_LINE) struct lock lock; } record_locks[RECORD_LOCKS];
+
+struct lock *record_lock(const void *record) {
+    return &record_locks[(uintptr_t)record % RECORD_LOCKS].lock;
+}
+
 static void each_lock_within(void (*action)(struct lock *)) {
     if (heap_mode && heap_mode->each_lock) heap_mode->each_lock(action);
     for (struct link *link = owners.first; link; link = link->next) {
         struct owner *owner = (struct owner *)link;
         if (owner->kind->each_lock) owner->kind->each_lock(owner, action);
     }
+    for (size_t i = 0; i < RECORD_LOCKS; i++) action(&record_locks[i].lock);
     action(&watch_lock);
     action(&caches_lock);
     central_each_lock(action);

@@ -3,8 +3,8 @@
  *
  * Locks are taken in this order:
  *
- *     world_lock, the mode's, owners', watch_lock, caches_lock, bins, run caches, purge,
- *     page cache, metadata
+ *     world_lock, the mode's, owners', records', watch_lock, caches_lock, bins, run caches,
+ *     purge, page cache, metadata
  *
  * A thread holds the locks of one owner at a time, and waits for one bin at a time. */
 #ifndef TARN_HEAP_WORLD_H
@@ -24,6 +24,10 @@ void world_watch_forks(void);
 
 /* How often any lock that the whole process shares has been taken. */
 size_t world_shared_acquisitions(void);
+
+/* A lock for a record that is not worth registering as an owner. Records share a few, so nothing
+ * is locked under one. */
+struct lock *record_lock(const void *record);
 
 enum { OWNER_NAME_SIZE = 48 };
 

@@ -8,7 +8,6 @@
 #include "page/metadata.h"
 #include "pool/growth.h"
 
-#include <errno.h>
 #include <string.h>
 
 #define RECORD_BYTES sizeof(struct pool)
@@ -17,11 +16,6 @@
 enum { LODGED_STACK_SLOTS = 32, LODGED_SPAN_BLOCKS = SPAN_MOST_BLOCKS / 64 * 64 };
 
 static const tarn_pool_options defaults;
-
-static tarn_pool *refuse(int error) {
-    errno = error;
-    return NULL;
-}
 
 static size_t alignment_for(size_t size, const tarn_pool_options *options) {
     return options->align ? options->align : min_size(size & -size, MOST_DEFAULT_ALIGNMENT);
@@ -34,7 +28,7 @@ static size_t stride_for(size_t size, const tarn_pool_options *options) {
 /* An errno, or 0. */
 static int fault_in(size_t size, const tarn_pool_options *options) {
     if (!size || (options->align && !is_power_of_two(options->align))) return EINVAL;
-    if (memcmp(options->reserved, defaults.reserved, sizeof defaults.reserved) != 0) return EINVAL;
+    if (SETS_RESERVED(options)) return EINVAL;
     if (size > POOL_MOST_STRIDE || options->align > POOL_MOST_STRIDE) return ENOMEM;
     size_t most = PTRDIFF_MAX / stride_for(size, options);
     return options->initial > most || options->max_growth > most ? ENOMEM : 0;
@@ -52,6 +46,7 @@ static void start(struct pool *pool, struct depot_shape shape, size_t size,
     growth_configure(depot->stores, &depot->account, stride_for(size, options),
                      alignment_for(size, options), options->initial, options->max_growth);
     depot_configure_front(depot, 0, pool->plain ? &pool->handle.front : NULL);
+    if (shape.shared) front_seal_path(&pool->handle.front);
 }
 
 static size_t record_bytes(struct depot_shape shape) {
@@ -61,16 +56,16 @@ static size_t record_bytes(struct depot_shape shape) {
 tarn_pool *tarn_pool_create(size_t size, const tarn_pool_options *options) {
     if (!options) options = &defaults;
     int fault = fault_in(size, options);
-    if (fault) return refuse(fault);
+    if (fault) return fail_with(fault);
 
     unsigned shard = thread_shard();
     struct depot_shape shape = {.stores = 1, .shared = options->shared};
     struct pool *pool = metadata_allocate(record_bytes(shape), shard);
-    if (!pool) return refuse(ENOMEM);
+    if (!pool) return out_of_memory();
     if (watch_wanted(WATCH_POOL)) {
         /* A watch counts no padding, so its limit is scaled to allow as many objects. */
-        size_t limit = max_size(options->limit / stride_for(size, options) * size, 1);
-        pool->depot.watch = watch_create(WATCH_POOL, options->name, options->limit ? limit : 0);
+        size_t limit = options->limit / stride_for(size, options) * size;
+        pool->depot.watch = watch_create(WATCH_POOL, options->name, limit);
         if (!pool->depot.watch) {
             metadata_free(pool, record_bytes(shape));
             return NULL;
@@ -134,8 +129,8 @@ static void lodge(struct store *store, const struct lodging *lodging, size_t blo
         struct span *span = &store->lodged[index];
         size_t first = index * store->span_most, size = min_size(blocks - first, store->span_most);
         span->run.start = objects + first * store->stride;
-        store_format(store, span, size, size > SPAN_INLINE_BLOCKS ? bits + first / 64 : NULL);
-        store_add(store, span);
+        uint64_t *own_bits = size > SPAN_INLINE_BLOCKS ? bits + first / 64 : NULL;
+        store_add(store, span_format_part(&span->run, store->stride, size, own_bits, store));
     }
     budget_charge(&store->account->budget, blocks * store->stride);
 }
@@ -145,13 +140,13 @@ tarn_pool *tarn_pool_create_in(void *buffer, size_t buffer_size, size_t size,
     if (!options) options = &defaults;
     bool sane = buffer && buffer_size <= PTRDIFF_MAX && buffer_size < -(uintptr_t)buffer;
     int fault = sane ? fault_in(size, options) : EINVAL;
-    if (fault) return refuse(fault);
+    if (fault) return fail_with(fault);
 
     struct depot_shape shape = {.stores = 1, .shared = options->shared, .lodged = true};
     size_t skipped = -(uintptr_t)buffer % _Alignof(max_align_t);
     size_t stack = align_up(record_bytes(shape), _Alignof(max_align_t));
     size_t header = stack + LODGED_STACK_SLOTS * sizeof(void *);
-    if (buffer_size < skipped + header) return refuse(ENOMEM);
+    if (buffer_size < skipped + header) return out_of_memory();
 
     char *record = (char *)buffer + skipped;
     size_t stride = stride_for(size, options);
@@ -163,7 +158,7 @@ tarn_pool *tarn_pool_create_in(void *buffer, size_t buffer_size, size_t size,
                               .span_blocks =
                                   span_blocks < 64 ? span_blocks : span_blocks / 64 * 64};
     size_t blocks = blocks_that_fit(&lodging);
-    if (!blocks) return refuse(ENOMEM);
+    if (!blocks) return out_of_memory();
 
     struct pool *pool = memset(record, 0, stack);
     start(pool, shape, size, options);

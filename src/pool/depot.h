@@ -114,13 +114,6 @@ void depot_lock_all(struct depot *depot);
 /* As in owner_kind. */
 void depot_each_lock(struct owner *owner, void (*action)(struct lock *));
 
-/* For a watched depot, whose account is otherwise unused. The caller holds no lock. */
-static inline void depot_note_peak(struct depot *depot, size_t bytes) {
-    depot_lock(depot);
-    account_note_peak(&depot->account, bytes);
-    depot_unlock(depot);
-}
-
 /* How many objects of a store the program has. The caller holds the lock. */
 size_t depot_live(struct depot *depot, size_t index);
 

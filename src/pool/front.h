@@ -27,6 +27,9 @@ struct pool_front {
 /* Sets up a zeroed front. Its stack is made when it is first needed. `path` may be NULL. */
 void front_configure(struct pool_front *front, struct tarn_front *path, size_t stride, bool shared);
 
+/* For a zeroed path that threads share, to which freeing null would otherwise write. */
+static inline void front_seal_path(struct tarn_front *path) { path->expected = TARN_FRONT_VACANT; }
+
 /* Gives it a stack of `slots` pointers that the caller owns. */
 void front_lend_stack(struct pool_front *front, struct tarn_slot *stack, size_t slots);
 void front_free_stack(struct pool_front *front);

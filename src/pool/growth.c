@@ -56,7 +56,7 @@ size_t growth_span_bytes(const struct store *store, size_t blocks) {
 /* Under a limit of less than a page, only that much of the page is used. */
 size_t growth_plan(const struct store *store, size_t wanted) {
     const struct budget *budget = &store->account->budget;
-    size_t room = excess_over(load_relaxed(&budget->limit), budget_charged(budget));
+    size_t room = budget_room(budget);
     size_t bytes = growth_span_bytes(store, min_size(wanted, store->span_most));
     size_t blocks = blocks_in(store, min_size(bytes, align_down(room, PAGE_BYTES)));
     return min_size(blocks, budget_tightest(budget) / store->stride);
@@ -69,13 +69,10 @@ struct span *growth_take_span(struct store *store, size_t blocks) {
     if (blocks > SPAN_INLINE_BLOCKS && !(bits = metadata_allocate(bitmap_bytes(blocks), shard)))
         return NULL;
     unsigned flags = account_bytes(store->account) < store->account->frugal_below ? PAGE_FRUGAL : 0;
-    struct span *span =
-        (struct span *)run_cache_take(shard, pages, pages_for(store->alignment), flags);
-    if (span)
-        store_format(store, span, blocks, bits);
-    else if (bits)
-        metadata_free(bits, bitmap_bytes(blocks));
-    return span;
+    struct run *run = run_cache_take(shard, pages, pages_for(store->alignment), flags);
+    if (run) return span_format_part(run, store->stride, blocks, bits, store);
+    if (bits) metadata_free(bits, bitmap_bytes(blocks));
+    return NULL;
 }
 
 void growth_release_spans(struct list *spans) {
@@ -85,5 +82,6 @@ void growth_release_spans(struct list *spans) {
         if (span->capacity > SPAN_INLINE_BLOCKS)
             metadata_free(span->free_bits, bitmap_bytes(span->capacity));
     }
+    spans_release_hollow(spans);
     run_cache_release_all(self.shard, spans);
 }

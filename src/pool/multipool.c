@@ -3,10 +3,9 @@
 #include "heap/general.h"
 #include "heap/thread.h"
 #include "page/metadata.h"
+#include "page/page.h"
 #include "pool/growth.h"
-
-#include <errno.h>
-#include <string.h>
+#include "span/class.h"
 
 #define STEP ((size_t)TARN_MULTIPOOL_STEP)
 #define RECORD_BYTES sizeof(struct multipool)
@@ -15,12 +14,10 @@
  * adds less than a twentieth to that. */
 #define FRUGAL_BYTES (24 * FRAME_BYTES)
 
-enum { DEFAULT_MAX_SIZE = 128, MOST_MAX_SIZE = 1024 };
+#define LEAST_OUTGROWN_BYTES MIB
+_Static_assert(LEAST_OUTGROWN_BYTES > SMALL_MOST, "such a block has a run of its own");
 
-static void *refuse(int error) {
-    errno = error;
-    return NULL;
-}
+enum { DEFAULT_MAX_SIZE = 128, MOST_MAX_SIZE = 1024 };
 
 /* Larger blocks */
 
@@ -28,11 +25,11 @@ static void *refuse(int error) {
 static bool charge(struct depot *depot, size_t size) {
     struct budget *budget = &depot->account.budget;
     if (size > min_size(budget_tightest(budget), RUN_MOST_BYTES)) return false;
-    if (budget_charge(budget, size)) return true;
+    if (budget_charge_bytes(budget, size)) return true;
     depot_lock_all(depot);
     depot_reclaim(depot);
     depot_unlock(depot);
-    return budget_charge(budget, size);
+    return budget_charge_bytes(budget, size);
 }
 
 static NOINLINE void *take_large(struct multipool *pool, size_t alignment, size_t size) {
@@ -42,6 +39,7 @@ static NOINLINE void *take_large(struct multipool *pool, size_t alignment, size_
     depot_lock(depot);
     bool listed = block && ledger_add(&pool->ledger, block, size);
     if (listed) {
+        pool->raiser = account_bytes(&depot->account) > depot->account.peak ? size : 0;
         account_note_peak(&depot->account, account_bytes(&depot->account));
         add_relaxed(&depot->outside_bytes, size);
     }
@@ -57,16 +55,25 @@ static void discharge(struct depot *depot, size_t size) {
     subtract_relaxed(&depot->outside_bytes, size);
 }
 
+/* An array that has just made way for a larger one, at a new peak, is seldom needed again. */
+static void purge_and_free(void *block) {
+    struct run *run = page_run(page_of(block));
+    page_mark(run_first(run), run, TAG_NONE);
+    page_release_hollow(run);
+}
+
 static NOINLINE void put_large(struct multipool *pool, void *block, size_t size) {
     depot_lock(&pool->depot);
     size_t listed = ledger_remove(&pool->ledger, block);
     discharge(&pool->depot, listed);
+    bool outgrown = size >= LEAST_OUTGROWN_BYTES && size < pool->raiser;
+    pool->raiser = 0;
     depot_unlock(&pool->depot);
     if (!listed) store_refuse(block);
     if (listed != size)
         message_stop("wrong size: %p has %zu bytes, and was freed as a block of %zu", block, listed,
                      size);
-    general_free(block);
+    outgrown ? purge_and_free(block) : general_free(block);
 }
 
 static void free_all_large(struct multipool *pool) {
@@ -82,15 +89,13 @@ static void free_all_large(struct multipool *pool) {
 
 static NOINLINE void *take_watched(struct depot *depot, size_t alignment, size_t size) {
     size_t natural = align_up(size, STEP) % BLOCK_ALIGNMENT ? STEP : BLOCK_ALIGNMENT;
-    void *block = watch_allocate(depot->watch, size, max_size(alignment, natural), false);
-    depot_note_peak(depot, watch_bytes(depot->watch));
-    return block;
+    return watch_allocate(depot->watch, size, max_size(alignment, natural), false);
 }
 
 void *tarn_multipool_alloc_slowly(tarn_multipool *handle, size_t alignment, size_t size) {
     struct multipool *pool = multipool_of(handle);
     struct depot *depot = &pool->depot;
-    if (unlikely(!size || !is_power_of_two(alignment))) return refuse(EINVAL);
+    if (unlikely(!size || !is_power_of_two(alignment))) return fail_with(EINVAL);
     if (unlikely(depot->watch)) return take_watched(depot, alignment, size);
     size_t index = tarn_multipool_last_byte(alignment, size) / STEP;
     return index < depot->store_count ? depot_take(depot, index)
@@ -120,15 +125,13 @@ static size_t record_bytes(struct depot_shape shape) {
 tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
     static const tarn_multipool_options defaults;
     if (!options) options = &defaults;
-    if (options->max_size > MOST_MAX_SIZE ||
-        memcmp(options->reserved, defaults.reserved, sizeof defaults.reserved) != 0)
-        return refuse(EINVAL);
+    if (options->max_size > MOST_MAX_SIZE || SETS_RESERVED(options)) return fail_with(EINVAL);
 
     unsigned shard = thread_shard();
     size_t max_size = align_up(options->max_size ? options->max_size : DEFAULT_MAX_SIZE, STEP);
     struct depot_shape shape = {.stores = max_size / STEP, .shared = options->shared};
     struct multipool *pool = metadata_allocate(record_bytes(shape), shard);
-    if (!pool) return refuse(ENOMEM);
+    if (!pool) return out_of_memory();
     struct depot *depot = &pool->depot;
     if (watch_wanted(WATCH_MULTIPOOL) &&
         !(depot->watch = watch_create(WATCH_MULTIPOOL, options->name, options->limit))) {
@@ -143,6 +146,8 @@ tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
         growth_configure(&depot->stores[index], &depot->account, (index + 1) * STEP, STEP, 0, 0);
         depot_configure_front(depot, index, is_inline ? &pool->handle.fronts[index] : NULL);
     }
+    for (size_t index = 0; shape.shared && index < COUNT_OF(pool->handle.fronts); index++)
+        front_seal_path(&pool->handle.fronts[index]);
     depot_register(depot, options->name);
     return &pool->handle;
 }
@@ -179,6 +184,7 @@ tarn_multipool_stats tarn_multipool_get_stats(tarn_multipool *handle) {
     if (depot->watch) {
         stats.blocks = watch_count(depot->watch);
         stats.used = stats.backing = watch_bytes(depot->watch);
+        depot->account.peak = watch_peak(depot->watch);
     }
     stats.peak = max_size(depot->account.peak, stats.backing);
     depot_unlock(depot);

@@ -11,7 +11,8 @@
 struct multipool {
     tarn_multipool handle;
     struct depot depot;
-    struct ledger ledger; /* under the depot's lock */
+    struct ledger ledger; /* under the depot's lock, as is the next */
+    size_t raiser;        /* the size of the newest larger block, if it raised the peak */
 };
 
 static inline struct multipool *multipool_of(tarn_multipool *handle) {

@@ -3,21 +3,13 @@
 
 #include "pool/growth.h"
 
-#include <errno.h>
-
-static int refuse(void) {
-    errno = ENOMEM;
-    return -1;
-}
-
 /* One object */
 
 static void *take_raw(struct pool *pool) {
     struct depot *depot = &pool->depot;
     if (!depot->watch) return depot_take(depot, 0);
-    void *object = watch_allocate(depot->watch, pool->size, depot->stores->alignment, false);
-    depot_note_peak(depot, watch_count(depot->watch) * depot->stores->stride);
-    return object;
+    if (depot->stores->stride > budget_tightest(&depot->account.budget)) return out_of_memory();
+    return watch_allocate(depot->watch, pool->size, depot->stores->alignment, false);
 }
 
 static void put_raw(struct pool *pool, void *object) {
@@ -88,7 +80,7 @@ static size_t put_in_front(struct depot *depot, void *const *objects, size_t cou
 int tarn_pool_alloc_bulk(tarn_pool *handle, void **objects, size_t count) {
     struct pool *pool = pool_of(handle);
     if (count > PTRDIFF_MAX / max_size(pool->depot.stores->stride, sizeof *objects))
-        return refuse();
+        return fail_status(ENOMEM);
     for (size_t done = 0; done < count; done++) {
         if (pool->plain) done += take_from_front(&pool->depot, objects + done, count - done);
         if (done == count || (objects[done] = tarn_pool_alloc_slowly(handle))) continue;
@@ -112,14 +104,14 @@ static int reserve_watched(struct pool *pool, size_t count) {
     struct depot *depot = &pool->depot;
     size_t room = excess_over(budget_tightest(&depot->account.budget) / depot->stores->stride,
                               watch_count(depot->watch));
-    return count <= room && growth_is_plausible(depot->stores, count) ? 0 : refuse();
+    return count <= room && growth_is_plausible(depot->stores, count) ? 0 : fail_status(ENOMEM);
 }
 
 int tarn_pool_reserve(tarn_pool *handle, size_t count) {
     struct depot *depot = &pool_of(handle)->depot;
     struct store *store = depot->stores;
     if (depot->watch) return reserve_watched(pool_of(handle), count);
-    if (count > PTRDIFF_MAX / store->stride) return refuse();
+    if (count > PTRDIFF_MAX / store->stride) return fail_status(ENOMEM);
 
     depot_lock(depot);
     size_t wanted = depot_live(depot, 0) + count, before = store->reserved;
@@ -138,7 +130,7 @@ int tarn_pool_reserve(tarn_pool *handle, size_t count) {
     if (store->reserved == wanted) store->reserved = before;
     store_undo_growth(store, spare_bytes);
     depot_unlock(depot);
-    return refuse();
+    return fail_status(ENOMEM);
 }
 
 void tarn_pool_clear(tarn_pool *handle) {
@@ -168,6 +160,7 @@ tarn_pool_stats tarn_pool_get_stats(tarn_pool *handle) {
     if (depot->watch) {
         stats.live = stats.capacity = watch_count(depot->watch);
         stats.backing = stats.live * stats.object_size;
+        depot->account.peak = watch_peak(depot->watch) / pool_of(handle)->size * stats.object_size;
     } else {
         stats.live = depot_live(depot, 0);
         stats.capacity = load_relaxed(&depot->stores->capacity);

@@ -23,24 +23,6 @@ static struct span *take_spare(struct store *store) {
     return span;
 }
 
-static void mark_all_free(struct span *span) {
-    size_t whole = span->capacity / 64, rest = span->capacity % 64;
-    memset(span->free_bits, 0xFF, whole * sizeof *span->free_bits);
-    if (rest) span->free_bits[whole] = bit_range(0, rest);
-    span->free_count = span->capacity;
-}
-
-void store_format(struct store *store, struct span *span, size_t blocks, uint64_t *bits) {
-    span->owner = store;
-    span->free_bits = bits ? bits : span->inline_bits;
-    span->block_size = (uint32_t)store->stride;
-    span->reciprocal = (uint32_t)(SPAN_MOST_BYTES - 1) / span->block_size + 1;
-    span->capacity = (uint16_t)blocks;
-    span->hollow = 0;
-    span->settled = false;
-    mark_all_free(span);
-}
-
 void store_add(struct store *store, struct span *span) {
     add_relaxed(&store->capacity, span->capacity);
     add_spare(store, span);
@@ -218,7 +200,7 @@ bool store_has_taken(const struct store *store, const void *address) {
 void store_clear(struct store *store) {
     store_begin_tour(store);
     for (struct link *link = store->toured.first; link; link = link->next)
-        mark_all_free((struct span *)link);
+        span_free_all((struct span *)link);
     store_relaxed(&store->taken, 0);
     store_end_tour(store);
 }

@@ -50,10 +50,7 @@ static inline void account_note_peak(struct account *account, size_t bytes) {
     account->peak = max_size(account->peak, bytes);
 }
 
-/* As span_format, but for a number of blocks that need not fill the run. It needs no lock. */
-void store_format(struct store *store, struct span *span, size_t blocks, uint64_t *bits);
-
-/* Adds such a span. The caller has charged it to the budget. */
+/* Adds an empty span that has the store as its owner. The caller has charged it to the budget. */
 void store_add(struct store *store, struct span *span);
 
 /* Retires spare spans until at most `bytes` of them are left, or only the reserve. The

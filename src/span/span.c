@@ -6,19 +6,31 @@
 /* Adjacent pointers, in a register that every 64-bit processor has. */
 typedef uintptr_t pair __attribute__((vector_size(2 * sizeof(void *))));
 
-struct span *span_format(struct run *run, size_t block_size, uint64_t *bits, void *owner) {
+void span_free_all(struct span *span) {
+    uint64_t *bits = span->free_bits;
+    size_t left = span->free_count = span->capacity;
+    for (; left > 64; left -= 64) *bits++ = UINT64_MAX;
+    *bits = bit_range(0, left);
+}
+
+struct span *span_format_part(struct run *run, size_t block_size, size_t capacity, uint64_t *bits,
+                              void *owner) {
     struct span *span = (struct span *)run;
-    uint32_t size = (uint32_t)block_size, capacity = (uint32_t)run_bytes(run) / size;
+    uint32_t size = (uint32_t)block_size;
     span->owner = owner;
-    span->free_bits = bits = bits ? bits : span->inline_bits;
+    span->free_bits = bits ? bits : span->inline_bits;
     span->block_size = size;
     span->reciprocal = (uint32_t)(SPAN_MOST_BYTES - 1) / size + 1;
-    span->capacity = span->free_count = (uint16_t)capacity;
+    span->capacity = (uint16_t)capacity;
     span->hollow = 0;
     span->settled = false;
-    for (; capacity > 64; capacity -= 64) *bits++ = UINT64_MAX;
-    *bits = bit_range(0, capacity);
+    span_free_all(span);
     return span;
+}
+
+struct span *span_format(struct run *run, size_t block_size, uint64_t *bits, void *owner) {
+    uint32_t capacity = (uint32_t)run_bytes(run) / (uint32_t)block_size;
+    return span_format_part(run, block_size, capacity, bits, owner);
 }
 
 static void list_whole_word(void **blocks, uintptr_t first, size_t size) {
@@ -105,4 +117,17 @@ size_t span_hollow(struct span *span) {
     }
     span->hollow = (uint16_t)min_size(max_size(purged, before) / os_page_size, UINT16_MAX);
     return excess_over(purged, before);
+}
+
+size_t spans_release_hollow(struct list *spans) {
+    size_t bytes = 0;
+    for (struct link *link = spans->first, *next; link; link = next) {
+        next = link->next;
+        struct span *span = (struct span *)link;
+        if (likely(!span->hollow)) continue;
+        list_remove(spans, link);
+        bytes += run_bytes(&span->run);
+        page_release_hollow(&span->run);
+    }
+    return bytes;
 }

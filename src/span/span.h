@@ -31,6 +31,12 @@ ALWAYS_INLINE struct span *span_of(const void *block) {
  * otherwise it may be NULL. */
 struct span *span_format(struct run *run, size_t block_size, uint64_t *bits, void *owner);
 
+/* The same for a number of blocks, at least one, that need not fill the run. */
+struct span *span_format_part(struct run *run, size_t block_size, size_t capacity, uint64_t *bits,
+                              void *owner);
+
+void span_free_all(struct span *span);
+
 /* Takes up to `count` free blocks, the lowest first. Returns how many. */
 size_t span_take(struct span *span, void **blocks, size_t count);
 
@@ -70,5 +76,9 @@ size_t span_find(const struct span *span, size_t index, bool free);
 
 /* Purges the OS pages on which every block is free. Returns the bytes that this newly gave back. */
 size_t span_hollow(struct span *span);
+
+/* Takes the hollowed spans out of a list of empty ones without tags, and releases them past the run
+ * caches, which would take them for warm. Returns their bytes. */
+size_t spans_release_hollow(struct list *spans);
 
 #endif

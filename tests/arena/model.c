@@ -209,7 +209,20 @@ TEST(arenas_follow_the_model) {
     assert_true(refusals > 100);
 }
 
+TEST(a_limit_below_a_page_holds) {
+    tarn_arena *parent = tarn_arena_create(&(tarn_arena_options){.limit = 1024});
+    tarn_arena *child = tarn_arena_create(&(tarn_arena_options){.parent = parent});
+    size_t blocks = 0;
+    while (tarn_arena_alloc(child, 128)) blocks++;
+    assert_int_equal(blocks, 8);
+    assert_null(tarn_arena_alloc(parent, 1));
+    tarn_arena_destroy(parent);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(arenas_follow_the_model)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(arenas_follow_the_model),
+        cmocka_unit_test(a_limit_below_a_page_holds),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 /* Children of one arena, each in a thread of its own. */
-#include "support/test.h"
+#include "support/process.h"
 
 #include <tarn/tarn.h>
 
@@ -46,7 +46,40 @@ TEST(children_in_threads_share_the_limit) {
     tarn_arena_destroy(parent);
 }
 
+static tarn_arena *root;
+static _Atomic bool stop;
+
+static void have_a_child(void) {
+    tarn_arena_destroy(tarn_arena_create(&(tarn_arena_options){.parent = root}));
+}
+
+static void *have_children(void *unused) {
+    while (!stop) have_a_child();
+    return unused;
+}
+
+static void have_a_child_in_time(void) {
+    alarm(30);
+    have_a_child();
+}
+
+TEST(a_forked_process_can_add_to_a_busy_family) {
+    root = tarn_arena_create(NULL);
+    pthread_t threads[THREADS];
+    for (size_t i = 0; i < THREADS; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, have_children, NULL), 0);
+    int status = 0;
+    for (size_t i = 0; i < 50 && !status; i++) status = run_in_child(have_a_child_in_time).status;
+    stop = true;
+    for (size_t i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+    assert_int_equal(status, 0);
+    tarn_arena_destroy(root);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(children_in_threads_share_the_limit)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(children_in_threads_share_the_limit),
+        cmocka_unit_test(a_forked_process_can_add_to_a_busy_family),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

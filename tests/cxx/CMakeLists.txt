@@ -30,7 +30,7 @@ cxx_test(cxx_new_delete tarn_static new_delete.cpp)
 function(strict_test name compiler)
   add_test(NAME cxx_strict_${name} COMMAND sh -c [["$@" -o "$0" && "$0"]] ./strict_${name}
     ${compiler} ${ARGN} -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Werror
-    -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/strict.cpp
+    -Wold-style-cast -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/strict.cpp
     $<TARGET_LINKER_FILE:tarn_shared> -Wl,-rpath,$<TARGET_FILE_DIR:tarn_shared>)
 endfunction()
 

@@ -102,6 +102,13 @@ TEST(Pooled, UsesThePoolForWhatFits) {
     EXPECT_EQ(live<Small>(), 2u);
 }
 
+TEST(Pooled, DeleteIsToldTheSizeOfAnOverAlignedObject) {
+    struct alignas(64) Wide : tarn::pooled<Wide> {};
+    void (*sized)(void *, std::size_t, std::align_val_t) = Wide::operator delete;
+    sized(new Wide, sizeof(Wide), std::align_val_t(alignof(Wide)));
+    EXPECT_EQ(live<Wide>(), 0u);
+}
+
 struct Message : tarn::pooled<Message> {
     long number = 0;
 };

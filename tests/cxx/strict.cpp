@@ -20,7 +20,9 @@ namespace {
 struct Node : tarn::pooled<Node> {
     virtual ~Node() = default;
 };
-struct alignas(64) WideNode : Node {};
+struct alignas(64) WideNode : Node {
+    std::string text = std::string(40, 'x');
+};
 struct Token : tarn::arena_object {
     std::string text;
 };
@@ -53,6 +55,7 @@ bool works() {
     delete used(new Token);
     delete[] used(new (std::nothrow) Token[2]);
     delete used(new Node);
+    delete used(new WideNode);
     delete used<Node>(new (std::nothrow) WideNode);
 
     tarn::multipool pool;

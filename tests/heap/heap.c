@@ -5,6 +5,7 @@
 #include "os/barrier.h"
 #include "os/memory.h"
 #include "page/page.h"
+#include "span/run_cache.h"
 
 #define assert_fails(call, error)                                                                  \
     do {                                                                                           \
@@ -212,6 +213,39 @@ TEST(a_refusal_by_the_system_loses_nothing) {
     tarn_heap_destroy(heap);
 }
 
+TEST(mixed_sizes_can_use_most_of_a_tight_limit) {
+    tarn_heap *heap = limited_heap(MIB);
+    uint64_t seed = 1;
+    size_t total = 0;
+    for (size_t size; tarn_heap_alloc(heap, size = 1 + random_below(&seed, 2000));) total += size;
+    assert_in_range(total, MIB / 3 * 2, MIB);
+    tarn_heap_destroy(heap);
+}
+
+TEST(what_heaps_keep_is_taken_back_before_malloc_is_refused) {
+    tarn_heap *heap = tarn_heap_create(NULL);
+    for (size_t size = 4 * KIB; size <= 32 * KIB; size += size / 8) warm_up(heap, size);
+    size_t kept = tarn_heap_get_stats(heap).backing, limit = tarn_set_limit(kept);
+    void *block = tarn_malloc(kept / 2);
+    tarn_set_limit(limit);
+    assert_non_null(block);
+    tarn_free(block);
+    tarn_heap_destroy(heap);
+}
+
+TEST(hollow_spans_do_not_pass_for_warm) {
+    static void *blocks[1000];
+    tarn_heap *heap = tarn_heap_create(NULL);
+    for (size_t i = 0; i < COUNT_OF(blocks); i++) blocks[i] = tarn_heap_alloc(heap, 4 * KIB);
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        if (i % 8) tarn_free(blocks[i]);
+    tarn_trim();
+    size_t resident = page_counts().resident;
+    tarn_heap_destroy(heap);
+    run_caches_flush(false);
+    assert_in_range(page_counts().resident, 0, resident);
+}
+
 #define CASE(name) cmocka_unit_test_teardown(name, nothing_is_left)
 
 int main(void) {
@@ -220,6 +254,8 @@ int main(void) {
         CASE(a_null_heap_is_the_processs),
         CASE(memory_freed_in_one_size_serves_the_others),
         CASE(small_limits_are_useful_and_exact),
+        CASE(mixed_sizes_can_use_most_of_a_tight_limit),
+        CASE(what_heaps_keep_is_taken_back_before_malloc_is_refused),
         CASE(realloc_keeps_a_block_in_its_heap),
         CASE(uses_nest),
         CASE(survivors_of_a_release_outgrow_the_limit_and_end_the_heap),
@@ -228,6 +264,7 @@ int main(void) {
         CASE(a_pair_of_calls_takes_no_lock),
         CASE(the_limit_callback_may_free_into_the_heap_that_asks),
         CASE(a_refusal_by_the_system_loses_nothing),
+        CASE(hollow_spans_do_not_pass_for_warm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

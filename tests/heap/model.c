@@ -12,7 +12,7 @@ static struct slot {
 } slots[SLOTS];
 
 static uint64_t seed;
-static size_t refusals;
+static size_t refusals, largest;
 
 struct totals {
     size_t blocks, bytes, backing;
@@ -75,8 +75,8 @@ static void check_invariants(tarn_heap *heap, size_t limit) {
     tarn_heap_stats stats = tarn_heap_get_stats(heap);
     assert_int_equal(stats.blocks, live.blocks);
     assert_int_equal(stats.used, live.bytes);
-    assert_in_range(stats.peak, stats.backing, limit ? limit : SIZE_MAX);
-    if (!heap->watch) assert_int_equal(stats.refusals, refusals);
+    assert_in_range(stats.peak, max_size(stats.backing, largest), limit ? limit : SIZE_MAX);
+    assert_int_equal(stats.refusals, refusals);
 }
 
 static void check_contents(const struct slot *slot, size_t size) {
@@ -149,12 +149,13 @@ static void step(tarn_heap *heap, struct slot *slot) {
     slot->size = size;
     slot->fill = (unsigned char)random_next(&seed);
     memset(block, slot->fill, size);
+    largest = max_size(largest, size);
 }
 
 static void run(size_t limit) {
     tarn_heap *heap = limited_heap(limit);
     seed = limit + 1;
-    refusals = 0;
+    refusals = largest = 0;
     for (size_t i = 1; i <= STEPS; i++) {
         step(heap, &slots[random_below(&seed, SLOTS)]);
         if (i % STEPS_BETWEEN_CHECKS == 0) check_invariants(heap, limit);

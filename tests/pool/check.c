@@ -96,7 +96,7 @@ void check_depot(struct depot *depot) {
     }
     assert_null(depot->account.retired.first);
     assert_int_equal(bytes, account_bytes(&depot->account));
-    assert_true(bytes <= depot->account.budget.limit);
+    assert_true(bytes <= max_size(depot->account.budget.limit, PAGE_BYTES));
     if (!depot->stores->lodged) assert_true(bytes <= depot->account.peak);
     if (depot->watch) assert_int_equal(bytes, 0);
 }

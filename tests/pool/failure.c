@@ -4,6 +4,7 @@
 
 #include "heap/upkeep.h"
 #include "os/memory.h"
+#include "span/run_cache.h"
 
 enum { COUNT = 3000, SIZE = 2000 };
 
@@ -88,11 +89,24 @@ TEST(the_process_limit_asks_the_program) {
     tarn_pool_destroy(pool);
 }
 
+TEST(hollow_spans_do_not_pass_for_warm) {
+    tarn_pool *pool = tarn_pool_create(SIZE, &(tarn_pool_options){.initial = COUNT});
+    assert_int_equal(tarn_pool_alloc_bulk(pool, objects, COUNT), 0);
+    for (size_t i = 0; i < COUNT; i++)
+        if (i % 16) tarn_pool_free(pool, objects[i]);
+    tarn_pool_trim(pool);
+    size_t resident = page_counts().resident;
+    tarn_pool_destroy(pool);
+    run_caches_flush(false);
+    assert_in_range(page_counts().resident, 0, resident);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pool_loses_nothing),
         cmocka_unit_test(a_multipool_loses_nothing),
         cmocka_unit_test(the_process_limit_asks_the_program),
+        cmocka_unit_test(hollow_spans_do_not_pass_for_warm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -103,6 +103,18 @@ TEST(one_survivor_in_a_hundred_is_compacted_to_under_4_mib) {
     tarn_pool_destroy(pool);
 }
 
+TEST(a_multipool_purges_the_arrays_that_one_has_outgrown) {
+    tarn_multipool *pool = tarn_multipool_create(NULL);
+    void *array = NULL;
+    for (size_t size = MIB; size <= 8 * MIB; size *= 2) {
+        void *larger = memset(tarn_multipool_alloc(pool, size), 1, size);
+        tarn_multipool_free(pool, array, size / 2);
+        array = larger;
+    }
+    assert_in_range(grown(), 7 * MIB, 11 * MIB);
+    tarn_multipool_destroy(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_node_of_24_bytes_costs_under_25, settle),
@@ -110,6 +122,7 @@ int main(void) {
         cmocka_unit_test_setup(empty_spans_go_back_by_themselves_in_any_order, settle),
         cmocka_unit_test_setup(a_trim_gives_back_the_pages_between_survivors, settle),
         cmocka_unit_test_setup(one_survivor_in_a_hundred_is_compacted_to_under_4_mib, settle),
+        cmocka_unit_test_setup(a_multipool_purges_the_arrays_that_one_has_outgrown, settle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

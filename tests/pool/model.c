@@ -369,11 +369,18 @@ TEST(multipools_follow_the_model) {
     for (uint64_t seed = 0; seed < 3 * seeds(); seed++) run_multipool(seed * 7919 + 1);
 }
 
+TEST(a_limit_below_one_object_allows_none) {
+    tarn_pool *tiny = tarn_pool_create(1, &(tarn_pool_options){.align = 64, .limit = 63});
+    assert_null(tarn_pool_alloc(tiny));
+    tarn_pool_destroy(tiny);
+}
+
 int main(int argc, char **argv) {
     watched = argc > 1 && strcmp(argv[1], "watched") == 0;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pools_follow_the_model),
         cmocka_unit_test(multipools_follow_the_model),
+        cmocka_unit_test(a_limit_below_one_object_allows_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

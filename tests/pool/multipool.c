@@ -82,12 +82,21 @@ TEST(clearing_and_destroying_free_larger_blocks_too) {
     tarn_set_limit(limit);
 }
 
+TEST(larger_blocks_keep_to_a_limit_below_a_page) {
+    tarn_multipool *pool = tarn_multipool_create(OPTIONS(.limit = 1000));
+    size_t count = 0;
+    while (tarn_multipool_alloc(pool, 300)) count++;
+    assert_int_equal(count, 3);
+    tarn_multipool_destroy(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_arguments_are_refused),
         cmocka_unit_test(classes_step_by_eight_up_to_the_largest),
         cmocka_unit_test(memory_freed_in_one_class_serves_the_others),
         cmocka_unit_test(clearing_and_destroying_free_larger_blocks_too),
+        cmocka_unit_test(larger_blocks_keep_to_a_limit_below_a_page),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -132,6 +132,19 @@ TEST(at_the_limit_no_lane_keeps_objects_from_the_others) {
     pool = NULL;
 }
 
+/* A write would be a race between threads that do so at once. */
+TEST(freeing_null_goes_past_a_shared_handle) {
+    tarn_pool *single = tarn_pool_create(24, &(tarn_pool_options){.shared = true});
+    tarn_multipool *many = tarn_multipool_create(&(tarn_multipool_options){.shared = true});
+    assert_false(tarn_front_put(&single->front, NULL));
+    for (size_t i = 0; i < COUNT_OF(many->fronts); i++)
+        assert_false(tarn_front_put(&many->fronts[i], NULL));
+    tarn_pool_free(single, NULL);
+    tarn_multipool_free(many, NULL, 24);
+    tarn_pool_destroy(single);
+    tarn_multipool_destroy(many);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(objects_pass_between_threads),
@@ -139,6 +152,7 @@ int main(void) {
         cmocka_unit_test(blocks_of_a_multipool_pass_between_threads),
         cmocka_unit_test(a_forked_child_can_use_a_busy_pool),
         cmocka_unit_test(at_the_limit_no_lane_keeps_objects_from_the_others),
+        cmocka_unit_test(freeing_null_goes_past_a_shared_handle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
