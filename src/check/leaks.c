@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SHOWN = 20, MOST_RANGES = 64 };
+enum { MOST_SHOWN = 20 };
 _Static_assert((int)MOST_SHOWN <= (int)REPORT_MOST_TRACES, "a report has room for the sites");
 
 struct leak {
@@ -29,11 +29,7 @@ struct leak {
 struct survey {
     size_t count, capacity;
     struct leak *to_scan;
-    struct range {
-        const void *start;
-        size_t size;
-    } ranges[MOST_RANGES];
-    size_t range_count;
+    const struct module *modules;
     struct verdict {
         uint32_t trace;
         bool known, by_runtime, left_out;
@@ -77,40 +73,33 @@ static struct survey *survey_take(void) {
 }
 
 /* A library that has been unloaded is taken for the system's. */
-static enum module_kind kind_at(const char *return_address) {
-    struct os_module module;
-    return os_module_find(return_address - 1, &module) ? module.kind : MODULE_SYSTEM;
+static enum module_kind kind_at(const struct survey *survey, const void *return_address) {
+    const struct os_module *module = modules_find(survey->modules, return_address);
+    return module ? module->kind : MODULE_SYSTEM;
 }
 
-static struct verdict judge(uint32_t number, bool only_own) {
+static struct verdict judge(const struct survey *survey, uint32_t number, bool only_own) {
     const struct trace *trace = trace_of(number);
-    enum module_kind first = trace->depth ? kind_at(trace->frames[0]) : MODULE_OWN;
+    enum module_kind first = trace->depth ? kind_at(survey, trace->frames[0]) : MODULE_OWN;
     bool foreign = only_own;
     for (size_t i = 0; foreign && i < trace->depth; i++)
-        foreign = kind_at(trace->frames[i]) != MODULE_OWN;
+        foreign = kind_at(survey, trace->frames[i]) != MODULE_OWN;
     return (struct verdict){number, true, first >= MODULE_RUNTIME,
                             first == MODULE_LOADER || foreign};
 }
 
-/* This takes the loader's lock, so the quarantine must be running. */
 static void judge_all(struct survey *survey, bool only_own) {
     for (struct leak *leak = survey->leaks; leak < survey->leaks + survey->count; leak++) {
         struct verdict *verdict =
             &survey->verdicts[leak->trace / sizeof(void *) % COUNT_OF(survey->verdicts)];
         if (!verdict->known || verdict->trace != leak->trace)
-            *verdict = judge(leak->trace, only_own);
+            *verdict = judge(survey, leak->trace, only_own);
         leak->by_runtime = verdict->by_runtime;
         leak->left_out = verdict->left_out;
         if (!leak->by_runtime || !leak->left_out) continue;
         leak->next_to_scan = survey->to_scan;
         survey->to_scan = leak;
     }
-}
-
-static void add_range(const void *start, size_t size, void *context) {
-    struct survey *survey = context;
-    if (survey->range_count < MOST_RANGES)
-        survey->ranges[survey->range_count++] = (struct range){start, size};
 }
 
 static int compare_with_block(const void *address, const void *element) {
@@ -134,10 +123,14 @@ __attribute__((no_sanitize("address", "thread"))) static void scan(struct survey
 }
 
 static void leave_out_what_runtime_keeps(struct survey *survey) {
-    os_runtime_each_range(add_range, survey);
+    struct os_range thread = os_thread_record();
     quarantine_each_lock(lock_acquire);
-    for (size_t i = 0; i < survey->range_count; i++)
-        scan(survey, survey->ranges[i].start, survey->ranges[i].size);
+    scan(survey, thread.start, thread.size);
+    for (const struct module *module = survey->modules; module; module = module->next) {
+        const struct os_module *facts = &module->facts;
+        for (size_t i = 0; facts->kind >= MODULE_RUNTIME && i < COUNT_OF(facts->variables); i++)
+            scan(survey, facts->variables[i].start, facts->variables[i].size);
+    }
     while (survey->to_scan) {
         struct leak *leak = survey->to_scan;
         survey->to_scan = leak->next_to_scan;
@@ -152,10 +145,15 @@ static void leave_out_what_runtime_keeps(struct survey *survey) {
 
 static int order(uint64_t a, uint64_t b) { return (a > b) - (a < b); }
 
-static int by_trace(const void *a, const void *b) {
+/* A site is a call stack and an owner. */
+static uint64_t site_of(const struct leak *leak) {
+    return (uint64_t)leak->trace << 32 | leak->owner;
+}
+
+static int by_site(const void *a, const void *b) {
     const struct leak *first = a, *second = b;
-    return first->trace != second->trace ? order(first->trace, second->trace)
-                                         : order(first->serial, second->serial);
+    return site_of(first) != site_of(second) ? order(site_of(first), site_of(second))
+                                             : order(first->serial, second->serial);
 }
 
 static int largest_first(const void *a, const void *b) {
@@ -169,11 +167,11 @@ static struct leak group(struct survey *survey, uint64_t since) {
     struct leak *leaks = survey->leaks, total = {0};
     for (size_t i = 0; i < survey->count; i++)
         if (!leaks[i].left_out && leaks[i].serial > since) leaks[total.count++] = leaks[i];
-    qsort(leaks, total.count, sizeof *leaks, by_trace);
+    qsort(leaks, total.count, sizeof *leaks, by_site);
     survey->count = 0;
     for (size_t i = 0; i < total.count; i++) {
         total.size += leaks[i].size;
-        if (survey->count && leaks[survey->count - 1].trace == leaks[i].trace) {
+        if (survey->count && site_of(&leaks[survey->count - 1]) == site_of(&leaks[i])) {
             leaks[survey->count - 1].size += leaks[i].size;
             leaks[survey->count - 1].count++;
         } else {
@@ -218,16 +216,16 @@ size_t leaks_report(uint64_t since, bool at_exit) {
     struct survey *survey = report ? survey_take() : NULL;
     struct leak total = {.count = SIZE_MAX};
     if (survey) {
-        struct os_module program;
-        os_module_find(NULL, &program);
-        judge_all(survey, at_exit && options.leaks == LEAKS_OWN && program.kind != MODULE_OWN);
+        survey->modules = report_modules(report);
+        const struct os_module *program = &survey->modules->facts;
+        judge_all(survey, at_exit && options.leaks == LEAKS_OWN && program->kind != MODULE_OWN);
         leave_out_what_runtime_keeps(survey);
         total = group(survey, since);
         if (total.count) {
             report_print(report, "tarn: leaks: ");
             print_amount(report, &total);
             report_print(report, " still allocated %s %s\n", at_exit ? "at the exit of" : "in",
-                         program.path);
+                         program->path);
             print_sites(report, survey);
         }
         metadata_free(survey, survey_bytes(survey->capacity));

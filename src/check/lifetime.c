@@ -3,6 +3,7 @@
 #include "check/debug.h"
 #include "check/leaks.h"
 #include "check/misuse.h"
+#include "heap/world.h"
 #include "os/debug.h"
 #include "os/process.h"
 #include "os/report.h"
@@ -25,6 +26,7 @@ void debug_finish_starting(void) {
 }
 
 static void at_exit(void) {
+    if (world_is_stuck_at_exit()) return;
     misuse_check_all();
     if (options.leaks != LEAKS_OFF && leaks_report(inherited, true) && options.leak_status)
         os_exit_instead(options.leak_status);

@@ -9,6 +9,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+struct misuse {
+    tarn_misuse_kind kind;
+    const char *address, *block;
+    struct record record; /* a copy */
+    struct call call;
+    uint32_t found_at; /* a trace, or 0 for here */
+    bool faulted;
+};
+
 /* Under world_lock. */
 static tarn_misuse_handler *program_handler;
 static void *program_context;
@@ -121,7 +130,7 @@ static void print_block(struct report *report, const struct misuse *misuse) {
     print_owner(report, record->owner);
 }
 
-void misuse_report(const struct misuse *misuse) {
+static COLD void misuse_report(const struct misuse *misuse) {
     const struct record *record = &misuse->record;
     uint32_t here = misuse->found_at ? misuse->found_at : trace_here();
     struct report *report = report_in_progress ? NULL : report_begin();
@@ -148,7 +157,8 @@ void misuse_report(const struct misuse *misuse) {
     report_end(report);
 }
 
-struct misuse misuse_of_damage(const char *block, const struct record *record, const char *damage) {
+static struct misuse misuse_of_damage(const char *block, const struct record *record,
+                                      const char *damage) {
     struct misuse misuse = {.address = damage, .block = block, .record = *record};
     if (misuse.record.state == BLOCK_LIVE)
         misuse.kind = damage < block ? TARN_MISUSE_UNDERFLOW : TARN_MISUSE_OVERFLOW;

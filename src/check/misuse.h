@@ -1,4 +1,4 @@
-/* Telling what went wrong, in plain words. Only misuse_of_damage may be called with a lock held. */
+/* Telling what went wrong, in plain words. The caller holds no lock. */
 #ifndef TARN_CHECK_MISUSE_H
 #define TARN_CHECK_MISUSE_H
 
@@ -14,20 +14,7 @@ struct call {
     uint32_t owner; /* as in a record */
 };
 
-struct misuse {
-    tarn_misuse_kind kind;
-    const char *address, *block;
-    struct record record; /* a copy */
-    struct call call;
-    uint32_t found_at; /* a trace, or 0 for here */
-    bool faulted;
-};
-
-COLD struct misuse misuse_of_damage(const char *block, const struct record *record,
-                                    const char *damage);
-
 /* These print a report, and return only if the program has a handler. */
-COLD void misuse_report(const struct misuse *misuse);
 COLD void misuse_report_call(tarn_misuse_kind kind, const char *block, const struct record *record,
                              struct call call);
 
@@ -37,7 +24,7 @@ COLD void misuse_report_pointer(const char *pointer, struct call call);
 /* Reports a fault if it is on a guard page or in the quarantine, and returns. */
 COLD void misuse_explain_fault(void *address, const void *context);
 
-/* Reports every damaged block, and returns how many there were. */
+/* Reports and repairs every damaged block, in address order, and returns how many there were. */
 size_t misuse_check_all(void);
 
 void misuse_set_handler(tarn_misuse_handler *handler, void *context);

@@ -52,22 +52,20 @@ static COLD void open_lane(struct lane *lane) {
     store_relaxed(&share, budget / ++opened);
 }
 
-/* Releases the lane's lock meanwhile. */
-static COLD void report_damage(struct lane *lane, char *block, struct record *record,
-                               const char *damage) {
-    struct misuse misuse = misuse_of_damage(block, record, damage);
-    block_repair(block, record);
+/* An overflow runs on into the blocks above, so the one that showed damage may be a victim. A check
+ * of the whole heap goes upwards, and names the origin first. Releases the lane's lock meanwhile.
+ */
+static COLD void report_damage(struct lane *lane) {
     lock_release(&lane->lock);
-    misuse_report(&misuse);
+    misuse_check_all();
     lock_acquire(&lane->lock);
 }
 
 /* Returns what block_retire does, or NULL after a report. */
 ALWAYS_INLINE void *evict_oldest(struct lane *lane) {
     struct waiting oldest = *ring_at(lane, 0);
-    const char *damage = block_check_freed(oldest.block, oldest.record);
-    if (unlikely(damage)) {
-        report_damage(lane, oldest.block, oldest.record, damage);
+    if (unlikely(block_check_freed(oldest.block, oldest.record))) {
+        report_damage(lane);
         return NULL;
     }
     if (likely(lane->count > 2 * LOOK_AHEAD)) {
@@ -115,10 +113,8 @@ bool quarantine_admit(char *block, struct record *record, uint32_t trace, enum w
     /* A report's own blocks must not push out others, and so start a report within it. */
     bool kept = lane->ring && extent.size <= budget && !report_in_progress;
     for (;;) {
-        const char *damage =
-            record_state(record) == BLOCK_LIVE ? block_check_live(block, record) : NULL;
-        if (unlikely(damage))
-            report_damage(lane, block, record, damage);
+        if (record_state(record) == BLOCK_LIVE && unlikely(block_check_live(block, record)))
+            report_damage(lane);
         else if (kept && unlikely(lane->bytes + extent.size > budget))
             evict_down_to(lane, excess_over(budget - extent.size, budget / PART_EVICTED));
         else

@@ -2,12 +2,15 @@
 #ifndef TARN_CHECK_REPORT_H
 #define TARN_CHECK_REPORT_H
 
+#include "check/modules.h"
 #include "check/trace.h"
 
 struct report;
 
 /* NULL if there is no memory. */
 struct report *report_begin(void);
+
+const struct module *report_modules(const struct report *report);
 
 /* Announces a trace that may be printed, so that each module is symbolised only once. */
 enum { REPORT_MOST_TRACES = 32 };

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #define CHUNK_BYTES MIB
-#define SPREAD UINT64_C(0x9e3779b97f4a7c15)
 
 struct index {
     size_t capacity;
@@ -29,10 +28,6 @@ static size_t position = sizeof(struct trace);
 const struct trace *trace_of(uint32_t number) {
     static const struct trace empty;
     return number ? (struct trace *)(chunks[number / CHUNK_BYTES] + number % CHUNK_BYTES) : &empty;
-}
-
-ALWAYS_INLINE uint64_t mix(uint64_t hash, uint64_t word) {
-    return (hash << 23 | hash >> 41) + word * SPREAD;
 }
 
 /* The slot with this hash, or the empty one where it belongs. */
@@ -93,10 +88,9 @@ static NOINLINE uint32_t add(uint64_t hash, void *const *frames, size_t depth, c
 }
 
 static uint32_t intern(void *const *frames, size_t depth, const char *note) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < depth; i++) hash = mix(hash, (uintptr_t)frames[i]);
+    uint64_t hash = stack_hash(frames, depth);
     for (const char *letter = note; letter && *letter; letter++)
-        hash = mix(hash * SPREAD, (unsigned char)*letter);
+        hash = stack_hash_add(hash, (unsigned char)*letter);
     struct index *index = atomic_load_explicit(&current, memory_order_acquire);
     uint32_t number = 0;
     if (likely(index)) probe(index, hash, &number);

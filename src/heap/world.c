@@ -1,5 +1,6 @@
 #include "heap/world.h"
 
+#include "base/message.h"
 #include "heap/mode.h"
 #include "heap/thread.h"
 #include "heap/watch.h"
@@ -51,6 +52,37 @@ void world_resume(void) {
     lock_holds_all = false;
     each_lock_within(lock_release);
     lock_release(&world_lock);
+}
+
+static struct {
+    struct lock *held;
+    bool stuck;
+} trial;
+
+/* Each lock is kept until the next has been taken, as owners expect. */
+static void try_next_lock(struct lock *lock) {
+    enum { PATIENCE_MILLISECONDS = 3000 };
+    if (!lock_acquire_unless_stuck(lock, trial.stuck ? 1 : PATIENCE_MILLISECONDS)) {
+        trial.stuck = true;
+        return;
+    }
+    if (trial.held && trial.held != &world_lock) lock_release(trial.held);
+    trial.held = lock;
+}
+
+bool world_is_stuck_at_exit(void) {
+    if (trial.stuck) return true;
+    trial.held = NULL;
+    try_next_lock(&world_lock);
+    if (trial.held) {
+        each_lock_within(try_next_lock);
+        if (trial.held != &world_lock) lock_release(trial.held);
+        lock_release(&world_lock);
+    }
+    if (trial.stuck)
+        message_print("no report at exit: the allocator is locked, as when a signal handler that "
+                      "has interrupted it calls exit");
+    return trial.stuck;
 }
 
 /* As in glibc, a lone thread takes no locks, so that it can fork from a signal handler. */

@@ -19,6 +19,10 @@ extern INTERNAL struct lock world_lock;
 void world_stop(void);
 void world_resume(void);
 
+/* For reports at exit, which a signal handler may call while the code that it interrupted holds a
+ * lock. Says so, once, if they would wait for ever. */
+bool world_is_stuck_at_exit(void);
+
 /* Registers the fork handlers. Allocates, and may not be called from inside malloc. */
 void world_watch_forks(void);
 

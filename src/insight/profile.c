@@ -4,6 +4,7 @@
 
 #include "base/options.h"
 #include "heap/thread.h"
+#include "heap/world.h"
 #include "insight/insight.h"
 #include "insight/samples.h"
 #include "insight/snapshot.h"
@@ -19,8 +20,7 @@
 enum { LONGEST_SLEEP_MILLISECONDS = 500 };
 _Static_assert((int)OPTION_TEXT_SIZE <= (int)OS_PATH_SIZE, "the option fits");
 
-/* The lock comes before all of the heap's. Fork takes it too: while a snapshot lists the modules it
- * holds a lock of the loader's, which the child would never see released. */
+/* The lock comes before all of the heap's. Fork takes it too, as os_each_module requires. */
 static struct {
     struct lock lock;
     char path[OS_PATH_SIZE];
@@ -155,5 +155,5 @@ void profile_start(void) {
 }
 
 __attribute__((destructor(101))) static void write_at_exit(void) {
-    if (files.path[0]) write_own_file(true);
+    if (files.path[0] && !world_is_stuck_at_exit()) write_own_file(true);
 }

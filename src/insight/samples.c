@@ -1,6 +1,7 @@
 #include "insight/samples.h"
 
 #include "heap/private.h"
+#include "os/stack.h"
 #include "page/metadata.h"
 
 #include <string.h>
@@ -18,13 +19,6 @@ static struct list *heap_list(const struct tarn_heap *heap) {
 bool samples_start(void) {
     samples.marks = metadata_allocate(MARK_BYTES, LANE);
     return samples.marks;
-}
-
-uintptr_t stack_hash(void *const *frames, size_t depth) {
-    uint64_t hash = depth;
-    for (size_t i = 0; i < depth; i++)
-        hash = ((hash << 23 | hash >> 41) ^ (uintptr_t)frames[i]) * UINT64_C(0x9e3779b97f4a7c15);
-    return (uintptr_t)(hash ^ hash >> 32);
 }
 
 /* A table that cannot grow gets longer chains. */
@@ -89,7 +83,7 @@ static void drop(struct sample *sample) {
 void sample_add(void *block, double weight, void *const *frames, size_t depth) {
     struct sample *sample = metadata_allocate(sizeof *sample, LANE);
     if (!sample) return;
-    uintptr_t hash = stack_hash(frames, depth);
+    uintptr_t hash = (uintptr_t)stack_hash(frames, depth);
     lock_acquire(&samples.lock);
     struct site *site = table_make_room(&samples.blocks) ? site_for(hash, frames, depth) : NULL;
     if (site) {

@@ -46,8 +46,6 @@ ALWAYS_INLINE bool is_marked(const void *block) {
     return load_relaxed(&samples.marks[mark_byte(block)]) & mark_bit(block);
 }
 
-uintptr_t stack_hash(void *const *frames, size_t depth);
-
 /* Records nothing if there is no memory. */
 void sample_add(void *block, double weight, void *const *frames, size_t depth);
 

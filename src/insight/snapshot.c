@@ -18,7 +18,7 @@ static void write_command(struct text *text) {
     text_add(text, "]");
 }
 
-static void write_module(const struct os_mapped_module *module, void *text) {
+static void write_module(const struct os_module *module, void *text) {
     text_separate(text);
     text_add(text, "\n{\"path\":");
     text_add_quoted(text, module->path);
@@ -47,6 +47,6 @@ void snapshot_write(struct text *text) {
     world_resume();
 
     text_add(text, ",\n\"modules\":[");
-    os_each_mapped_module(write_module, text);
+    os_each_module(write_module, text);
     text_add(text, "]}\n");
 }

@@ -122,7 +122,7 @@ void stats_start(void) {
 }
 
 __attribute__((destructor(101))) static void print_summary(void) {
-    if (!options.stats) return;
+    if (!options.stats || world_is_stuck_at_exit()) return;
     struct text text = describe(TARN_STATS_TEXT, true);
     os_write_last_words(text.bytes, text.length);
     text_release(&text);

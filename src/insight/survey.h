@@ -2,7 +2,7 @@
 #ifndef TARN_INSIGHT_SURVEY_H
 #define TARN_INSIGHT_SURVEY_H
 
-#include "insight/text.h"
+#include "base/text.h"
 #include "span/class.h"
 
 #include <tarn/stats.h>

@@ -2,27 +2,10 @@
 #ifndef TARN_OS_DEBUG_H
 #define TARN_OS_DEBUG_H
 
-#include "os/compiler.h"
+#include "os/module.h"
 
-enum module_kind {
-    MODULE_OWN,     /* anything that is not one of the following */
-    MODULE_SYSTEM,  /* a program or library of the operating system's packages */
-    MODULE_RUNTIME, /* the C or C++ library */
-    MODULE_LOADER,
-};
-
-struct os_module {
-    const char *path;
-    uintptr_t base; /* an address less this is what tools know it by */
-    enum module_kind kind;
-};
-
-/* The module that holds the code at `address`, or with NULL the program. */
-bool os_module_find(const void *address, struct os_module *module);
-
-/* Visits the variables of the C and C++ libraries, with those of the calling thread. */
-void os_runtime_each_range(void (*visit)(const void *start, size_t size, void *context),
-                           void *context);
+/* The C library's record of the calling thread, or an empty range. */
+struct os_range os_thread_record(void);
 
 /* Calls `found` with the function and the "file:line" at each offset in a module, several times,
  * innermost first, where functions were inlined. The line may be NULL. Asks addr2line, and finds

@@ -1,6 +1,10 @@
 /* The contended paths of a lock. */
 #include "os/lock.h"
 
+#include "os/process.h"
+
+#include <stdlib.h>
+
 enum { SPINS = 100, LAST_LOOKS = 8, LONGEST_SLEEP_MS = 20 };
 
 THREAD_LOCAL bool lock_holds_all;
@@ -14,13 +18,38 @@ static bool spin(struct lock *lock, unsigned times) {
 }
 
 /* A thread that has slept cannot know whether others still do, so it leaves `contended` set. */
+static bool take_or_sleep(struct lock *lock) {
+    atomic_store(&lock->contended, 1);
+    if (spin(lock, LAST_LOOKS)) return true;
+    os_wait(&lock->contended, 1, LONGEST_SLEEP_MS);
+    return false;
+}
+
+/* A lone thread can only be waiting for itself. */
+static COLD _Noreturn void stop_entered_again(void) {
+    static const char text[] =
+        "tarn: a signal handler has called the allocator, which it interrupted\n";
+    os_write_error(text, sizeof text - 1);
+    lock_holds_all = true;
+    abort();
+}
+
 void lock_wait(struct lock *lock) {
+    if (os_single_threaded()) stop_entered_again();
     if (spin(lock, SPINS)) return;
-    for (;;) {
-        atomic_store(&lock->contended, 1);
-        if (spin(lock, LAST_LOOKS)) return;
-        os_wait(&lock->contended, 1, LONGEST_SLEEP_MS);
+    while (!take_or_sleep(lock)) continue;
+}
+
+bool lock_acquire_unless_stuck(struct lock *lock, unsigned milliseconds) {
+    if (lock_try(lock)) return true;
+    size_t seen = load_relaxed(&lock->acquisitions);
+    for (unsigned waited = 0; waited < milliseconds && !os_single_threaded();) {
+        if (take_or_sleep(lock)) return true;
+        size_t now = load_relaxed(&lock->acquisitions);
+        waited = now == seen ? waited + LONGEST_SLEEP_MS : 0;
+        seen = now;
     }
+    return false;
 }
 
 void lock_wake(struct lock *lock) {

@@ -43,6 +43,10 @@ ALWAYS_INLINE void lock_acquire(struct lock *lock) {
     add_relaxed(&lock->acquisitions, 1);
 }
 
+/* Fails if one holder keeps the lock for about that long, and at once if that can only be the
+ * caller. */
+bool lock_acquire_unless_stuck(struct lock *lock, unsigned milliseconds);
+
 /* This reads the lock after releasing it, so a lock must lie in memory that stays mapped, such as
  * metadata. */
 ALWAYS_INLINE void lock_release(struct lock *lock) {

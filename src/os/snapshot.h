@@ -2,21 +2,7 @@
 #ifndef TARN_OS_SNAPSHOT_H
 #define TARN_OS_SNAPSHOT_H
 
-#include "os/compiler.h"
-
-enum { OS_PATH_SIZE = 4096 };
-
-/* The program, or a shared library. */
-struct os_mapped_module {
-    const char *path;
-    uintptr_t bias, start, end;
-    const unsigned char *build_id;
-    size_t build_id_size;
-};
-
-/* The caller holds none of the heap's locks. */
-void os_each_mapped_module(void (*visit)(const struct os_mapped_module *, void *context),
-                           void *context);
+#include "os/module.h"
 
 /* Since 1970. */
 uint64_t os_wall_milliseconds(void);

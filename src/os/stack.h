@@ -21,4 +21,15 @@ enum { STACK_NUMBERED_DEPTH = 16 };
 typedef uint32_t os_stack_numberer(void *const *frames, size_t depth);
 uint32_t os_stack_number(const void *frame, os_stack_numberer *number_of);
 
+static inline uint64_t stack_hash_add(uint64_t hash, uint64_t word) {
+    return ((hash << 23 | hash >> 41) ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* Every bit of it is well mixed. */
+static inline uint64_t stack_hash(void *const *frames, size_t depth) {
+    uint64_t hash = depth;
+    for (size_t i = 0; i < depth; i++) hash = stack_hash_add(hash, (uintptr_t)frames[i]);
+    return hash ^ hash >> 32;
+}
+
 #endif

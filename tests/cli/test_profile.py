@@ -140,7 +140,11 @@ class TriggerTest(ProfileCase):
         process = self.start("rest", "pthread_exit", flags=["--profile-every=1"])
         self.assertGreater(self.load(".1")["time_ms"] / 1000, started + 0.9)
         self.finish(process)
-        self.assertEqual(self.load()["pid"], process.pid)
+        snapshot = self.load()
+        self.assertEqual(snapshot["pid"], process.pid)
+        self.assertEqual(snapshot["command"][1:], ["rest", "pthread_exit"])
+        self.assertEqual(snapshot["modules"][0]["path"], str(SERVER.resolve()))
+        self.assertGreater(snapshot["rss"]["total"], 0)
 
     def test_executed_child_has_a_file_of_its_own(self):
         self.serve("-c", f"'{SERVER}' hold=4; exec '{SERVER}' hold=2", program="sh")

@@ -16,9 +16,11 @@ foreach(target debug_subject debug_subject_asan)
 endforeach()
 target_compile_options(debug_subject_asan PRIVATE -fsanitize=address)
 target_link_options(debug_subject_asan PRIVATE -fsanitize=address)
+add_library(debug_plugin MODULE plugin.c)
+target_compile_options(debug_plugin PRIVATE -O0 -gdwarf-4)
 
 set(environment SUBJECT=$<TARGET_FILE:debug_subject> ASAN_SUBJECT=$<TARGET_FILE:debug_subject_asan>
-  LIBRARY=$<TARGET_FILE:tarn_malloc_shared>)
+  PLUGIN=$<TARGET_FILE:debug_plugin> LIBRARY=$<TARGET_FILE:tarn_malloc_shared>)
 foreach(part misuse leaks checkers)
   add_test(NAME debug_${part} COMMAND python3 -B -m unittest test_${part}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})

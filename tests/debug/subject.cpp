@@ -1,8 +1,10 @@
 // subject SCENARIO [FACE]: misuses the heap in one way. The tests find lines by their comments.
 #include <tarn/tarn.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <clocale>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -12,6 +14,7 @@
 #include <new>
 #include <pthread.h>
 #include <pwd.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -193,6 +196,44 @@ void fork_and_leak() {
     std::free(inherited);
 }
 
+// Writes from one block over all of the next, and frees the victim.
+void overrun() {
+    char *blocks[] = {take(), take(), take()};
+    std::sort(std::begin(blocks), std::end(blocks));
+    std::printf("%p", blocks[0]);
+    std::fflush(stdout);
+    std::memset(blocks[0], 1, static_cast<size_t>(blocks[1] - blocks[0]) + size + 1);
+    give(blocks[1]);
+}
+
+void leak_from_two_pools() {
+    for (const char *name : {"second", "third"}) create_owners(name), take();
+}
+
+// The file takes the number that standard error had.
+void replace_stderr() {
+    take();
+    std::fclose(stderr);
+    dup(STDOUT_FILENO);
+}
+
+void leak_in_plugin() {
+    reinterpret_cast<void (*)()>(dlsym(dlopen(face, RTLD_NOW), "plugin_leak"))();
+    chdir("/");
+}
+
+// The signal arrives inside free, as it fills the block under a lock.
+void interrupt_free(void (*handler)(int)) {
+    const size_t bytes = 64 << 10;
+    pthread_t thread;
+    if (is("threads")) pthread_create(&thread, nullptr, use_runtime_in_thread, nullptr);
+    if (is("threads")) pthread_join(thread, nullptr);
+    void *block = aligned_alloc(bytes, bytes);
+    std::signal(SIGSEGV, handler);
+    mprotect(block, bytes, PROT_READ);
+    std::free(block);
+}
+
 // Prints which of three allocations failed, after the number of the first.
 void allocate_three() {
     uint64_t first = tarn_checkpoint() + 1;
@@ -257,7 +298,13 @@ const struct {
     {"delete_as_base", [] { delete static_cast<Base *>(new Derived); }},
     {"noted", note_and_damage},
     {"closed_stderr", [] { damaged(size), std::fclose(stderr); }},
+    {"overrun", overrun},
+    {"replaced_stderr", replace_stderr},
+    {"exit_in_handler", [] { interrupt_free([](int) { std::exit(7); }); }},
+    {"free_in_handler", [] { interrupt_free([](int) { freed(); }); }},
     {"leak", leak},
+    {"leak_from_two_pools", leak_from_two_pools},
+    {"leak_in_plugin", leak_in_plugin},
     {"leak_one", [] { take(), std::puts("buffered"); }},
     {"use_runtime", use_runtime},
     {"checkpoint", checkpoint},

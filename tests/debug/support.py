@@ -22,9 +22,9 @@ def line(comment):
     return f"subject.cpp:{number}"
 
 
-def execute(command, **variables):
+def execute(command, folder=None, **variables):
     environment = {"PATH": os.environ["PATH"]} | variables
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=200)
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=200)
 
 
 def run(scenario, face="malloc", options="", symbols=True):

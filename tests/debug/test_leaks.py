@@ -1,9 +1,10 @@
 """Lists of live blocks, at exit and on request."""
 
+import os
 import re
 import unittest
 
-from support import FACES, LIBRARY, execute, line, run
+from support import FACES, LIBRARY, SUBJECT, execute, line, run
 
 
 def amounts(said):
@@ -23,6 +24,25 @@ class Leaks(unittest.TestCase):
             done = run("leak_one", face, "leak_status=23", symbols=False)
             self.assertEqual((face, amounts(done.stderr)), (face, [(48, 1), (48, 1)]))
             self.assertEqual((done.returncode, done.stdout), (23, "buffered\n"))
+
+    def test_of_different_pools_stay_apart(self):
+        said = run("leak_from_two_pools", "pool", symbols=False).stderr
+        self.assertEqual(re.findall(r'1 block of pool "(\w+)"', said), ["second", "third"])
+
+    def test_stay_out_of_a_file_that_replaced_standard_error(self):
+        done = run("replaced_stderr", symbols=False)
+        self.assertEqual((done.stdout, amounts(done.stderr)), ("", [(48, 1), (48, 1)]))
+
+    def test_are_named_in_a_library_with_a_relative_path(self):
+        folder, name = os.path.split(os.environ["PLUGIN"])
+        command = [SUBJECT, "leak_in_plugin", f"./{name}"]
+        done = execute(command, folder, LD_PRELOAD=LIBRARY, TARN_OPTIONS="debug=1")
+        self.assertRegex(done.stderr, r"plugin_leak at .*plugin\.c:\d")
+
+    def test_are_named_in_a_program_that_the_loader_runs(self):
+        loader = re.search(r"interpreter: (.*)]", execute(["readelf", "-l", SUBJECT]).stdout)[1]
+        done = execute([loader, SUBJECT, "leak"], LD_PRELOAD=LIBRARY, TARN_OPTIONS="debug=1")
+        self.assertIn(line("one large"), done.stderr)
 
     def test_can_be_left_unlisted(self):
         self.assertEqual(run("leak", options="leaks=off").stderr, "")

@@ -25,6 +25,10 @@ class Damage(Case):
         self.stops("overflow_resized", ["malloc", "heap"], words)
         self.stops("closed_stderr", ["malloc"], words)
 
+    def test_a_long_overflow_is_blamed_on_its_origin(self):
+        done = run("overrun", symbols=False)
+        self.assertRegex(done.stderr, rf"\Atarn: buffer overflow.*\n  the block is {done.stdout},")
+
     def test_underflow(self):
         self.stops("underflow", FACES, "buffer underflow: .* at offset -1, before the start")
 
@@ -128,6 +132,17 @@ class Reports(Case):
 
     def test_the_macro_needs_no_symbols(self):
         self.stops("noted", FACES, f"buffer overflow.*allocated at [^\n]*{line('notes')}:\n")
+
+
+class SignalHandlers(Case):
+    def test_exit_ends_the_program_without_reports(self):
+        for face in ("malloc", "threads"):
+            done = run("exit_in_handler", face, "stats=1,profile=/nonexistent/heap")
+            self.assertRegex(done.stderr, r"\A.*debug mode is on\ntarn: no report at exit.*\n\Z")
+            self.assertEqual(done.returncode, 7)
+
+    def test_a_lone_thread_does_not_wait_for_itself(self):
+        self.stops("free_in_handler", ["malloc"], "a signal handler has called the allocator")
 
 
 class Numbers(Case):

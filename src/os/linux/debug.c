@@ -1,13 +1,18 @@
 /* The debug mode's dealings with the process: standard error, signals and the exit. */
 #include "os/debug.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-bool os_error_stream_is_open(void) { return fcntl(STDERR_FILENO, F_GETFD) >= 0; }
+/* After fclose(stderr), the number may have gone to one of the program's files. */
+bool os_error_stream_is_open(void) {
+    return fileno(stderr) >= 0 && fcntl(STDERR_FILENO, F_GETFD) >= 0;
+}
 
 void os_break(void) { raise(SIGTRAP); }
 
@@ -29,6 +34,12 @@ void os_on_fault(void (*explain)(void *address, const void *context)) {
 }
 
 #ifdef __GLIBC__
+/* glibc tells debuggers how large it is. */
+struct os_range os_thread_record(void) {
+    const uint32_t *size = dlsym(RTLD_DEFAULT, "_thread_db_sizeof_pthread");
+    return (struct os_range){(void *)pthread_self(), size ? *size : 0};
+}
+
 /* glibc runs all destructors from one exit handler, then any handler that they added, and lets a
  * handler call exit again. */
 static void run_hook(int status, void *hook) {
@@ -42,6 +53,10 @@ void os_after_destructors(void (*hook)(void)) {
 
 void os_exit_instead(int status) { exit(status); }
 #else
+struct os_range os_thread_record(void) {
+    return (struct os_range){0};
+}
+
 void os_after_destructors(void (*hook)(void)) { hook(); }
 
 void os_exit_instead(int status) {

@@ -4,6 +4,7 @@
 #include "os/linux/syscall.h"
 #include "os/lock.h"
 
+#include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/auxv.h>
@@ -17,10 +18,18 @@ void _IO_list_unlock(void);
 void _IO_list_resetlock(void);
 // NOLINTEND(bugprone-reserved-identifier)
 
+/* AT_BASE would not tell in a program that is run as `ld.so PROGRAM`. */
+static bool has_loader(void) {
+    const ElfW(Phdr) *segments = (const void *)getauxval(AT_PHDR);
+    for (size_t i = getauxval(AT_PHNUM); i--;)
+        if (segments[i].p_type == PT_INTERP) return true;
+    return false;
+}
+
 /* Before glibc has set `environ`, the variables are where the kernel left them, past argv. */
 static char **variables(void) {
     long *count = __libc_stack_end;
-    return environ || !getauxval(AT_BASE) ? environ : (char **)count + *count + 2;
+    return environ || !has_loader() ? environ : (char **)count + *count + 2;
 }
 
 /* fork locks the list of streams after our handler has run. A thread that holds it may be waiting
@@ -48,13 +57,7 @@ const char *os_environment(const char *name) {
 }
 
 void os_write_error(const char *text, size_t length) {
-    while (length) {
-        long written = system_call(SYS_write, STDERR_FILENO, text, length);
-        if (written == -EINTR) continue;
-        if (written <= 0) return;
-        text += written;
-        length -= (size_t)written;
-    }
+    system_write_all(STDERR_FILENO, text, length);
 }
 
 unsigned os_cpu_count(void) {

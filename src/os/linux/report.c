@@ -23,18 +23,21 @@ static size_t read_text(const char *path, char *buffer, size_t size) {
     return (size_t)length;
 }
 
+/* Once the main thread has ended, /proc/self knows nothing of the process's memory. */
 struct os_footprint os_footprint(void) {
     enum { MAPPED, RESIDENT, SHARED, FIELDS };
     char text[128], *next = text;
     size_t pages[FIELDS] = {0};
-    if (read_text("/proc/self/statm", text, sizeof text))
-        for (size_t i = 0; i < FIELDS; i++) pages[i] = strtoul(next, &next, 10);
+    if (!read_text("/proc/self/statm", text, sizeof text) || *text == '0')
+        read_text("/proc/thread-self/statm", text, sizeof text);
+    for (size_t i = 0; i < FIELDS && *next; i++) pages[i] = strtoul(next, &next, 10);
     return (struct os_footprint){pages[RESIDENT] * os_page_size,
                                  (pages[RESIDENT] - pages[SHARED]) * os_page_size};
 }
 
 size_t os_arguments(char *buffer, size_t size) {
     size_t length = read_text("/proc/self/cmdline", buffer, size);
+    if (!length) length = read_text("/proc/thread-self/cmdline", buffer, size);
     return length && buffer[length - 1] ? length + 1 : length;
 }
 
@@ -67,21 +70,9 @@ void os_keep_error_stream(void) {
     errno = saved;
 }
 
-/* Returns 0 or an error number. */
-static int write_all(long file, const char *text, size_t length) {
-    while (length) {
-        long written = system_call(SYS_write, file, text, length);
-        if (written == -EINTR) continue;
-        if (written <= 0) return written ? (int)-written : EIO;
-        text += written;
-        length -= (size_t)written;
-    }
-    return 0;
-}
-
 void os_write_last_words(const char *text, size_t length) {
     if (is_error_file(STDERR_FILENO))
-        write_all(STDERR_FILENO, text, length);
+        system_write_all(STDERR_FILENO, text, length);
     else if (is_error_file(error_copy))
-        write_all(error_copy, text, length);
+        system_write_all(error_copy, text, length);
 }

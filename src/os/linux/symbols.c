@@ -1,104 +1,18 @@
-/* Loaded modules, and the names in them. */
+/* The names in a module, from addr2line. */
 #include "os/debug.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <link.h>
 #include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static bool starts_with_any(const char *text, const char *const *prefixes) {
-    while (*prefixes && strncmp(text, *prefixes, strlen(*prefixes)) != 0) prefixes++;
-    return *prefixes;
-}
-
-static enum module_kind kind_of(const char *path) {
-    static const char *const loaders[] = {"ld-linux", "ld-2.", NULL};
-    static const char *const runtimes[] = {
-        "libc.so",   "libc-2.",     "ld-musl",      "libpthread", "libdl.so",     "libnss_",
-        "libresolv", "libgcc_s.so", "libstdc++.so", "libc++.so",  "libc++abi.so", NULL};
-    static const char *const system[] = {"/usr/bin/",   "/usr/sbin/",    "/usr/lib/", "/usr/lib32/",
-                                         "/usr/lib64/", "/usr/libexec/", "/bin/",     "/sbin/",
-                                         "/lib/",       "/lib32/",       "/lib64/",   NULL};
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    if (starts_with_any(name, loaders)) return MODULE_LOADER;
-    if (starts_with_any(name, runtimes)) return MODULE_RUNTIME;
-    return starts_with_any(path, system) ? MODULE_SYSTEM : MODULE_OWN;
-}
-
-static char program_path[PATH_MAX];
-
-static void read_program_path(void) {
-    if (readlink("/proc/self/exe", program_path, sizeof program_path - 1) < 0)
-        snprintf(program_path, sizeof program_path, "%s", (const char *)getauxval(AT_EXECFN));
-}
-
-static const char *path_of(const struct dl_phdr_info *info) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    const char *name = info->dlpi_name; /* musl gives a static program the name of the link */
-    if (name && *name && strcmp(name, "/proc/self/exe") != 0) return name;
-    pthread_once(&once, read_program_path);
-    return program_path;
-}
-
-/* `base` holds the address that is sought. The program comes first. */
-static int try_module(struct dl_phdr_info *info, size_t size, void *context) {
-    struct os_module *module = context;
-    bool inside = !module->base;
-    (void)size;
-    for (size_t i = 0; i < info->dlpi_phnum && !inside; i++) {
-        const ElfW(Phdr) *part = &info->dlpi_phdr[i];
-        inside = part->p_type == PT_LOAD &&
-                 module->base - info->dlpi_addr - part->p_vaddr < part->p_memsz;
-    }
-    if (inside)
-        *module = (struct os_module){path_of(info), info->dlpi_addr, kind_of(path_of(info))};
-    return inside;
-}
-
-bool os_module_find(const void *address, struct os_module *module) {
-    *module = (struct os_module){.base = (uintptr_t)address};
-    return dl_iterate_phdr(try_module, module);
-}
-
-struct range_visitor {
-    void (*visit)(const void *start, size_t size, void *context);
-    void *context;
-};
-
-static int visit_variables(struct dl_phdr_info *info, size_t size, void *context) {
-    const struct range_visitor *visitor = context;
-    (void)size;
-    if (kind_of(path_of(info)) < MODULE_RUNTIME) return 0;
-    for (size_t i = 0; i < info->dlpi_phnum; i++) {
-        const ElfW(Phdr) *part = &info->dlpi_phdr[i];
-        if (part->p_type == PT_LOAD && part->p_flags & PF_W)
-            visitor->visit((void *)(info->dlpi_addr + part->p_vaddr), part->p_memsz,
-                           visitor->context);
-        if (part->p_type == PT_TLS && info->dlpi_tls_data)
-            visitor->visit(info->dlpi_tls_data, part->p_memsz, visitor->context);
-    }
-    return 0;
-}
-
-void os_runtime_each_range(void (*visit)(const void *start, size_t size, void *context),
-                           void *context) {
-    dl_iterate_phdr(visit_variables, &(struct range_visitor){visit, context});
-#ifdef __GLIBC__
-    /* glibc tells debuggers how large its record of a thread is. */
-    const uint32_t *size = dlsym(RTLD_DEFAULT, "_thread_db_sizeof_pthread");
-    if (size) visit((void *)pthread_self(), *size, context);
-#endif
-}
 
 /* With an empty environment, so that it neither loads Tarn nor asks a debuginfod server. */
 static bool spawn(char *const *words, int output, pid_t *child) {
@@ -154,7 +68,7 @@ static void read_answers(FILE *stream, const struct os_module *module, const uin
         if (remark) *remark = 0;
         bool has_line = (colon = strrchr(line, ':')) && colon[1] >= '1' && colon[1] <= '9';
         bool right =
-            has_line || !stripped || is_in_exported_function(module->base + offsets[echoed - 1]);
+            has_line || !stripped || is_in_exported_function(module->bias + offsets[echoed - 1]);
         if (right && *function != '?') found(echoed - 1, function, has_line ? line : NULL, context);
     }
     free(function);
@@ -168,7 +82,8 @@ void os_symbolise(const struct os_module *module, const uintptr_t *offsets, size
         const char *words[FIXED_WORDS + SYMBOLISE_MOST + 1];
         char numbers[SYMBOLISE_MOST][20];
     } *command = calloc(1, sizeof *command);
-    int ends[2];
+    int ends[2], cancelling;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling); /* or the report would be lost */
     if (command && pipe2(ends, O_CLOEXEC) == 0) {
         memcpy((void *)command->words, (const char *[]){"addr2line", "-afiC", "-e", module->path},
                FIXED_WORDS * sizeof(char *));
@@ -184,5 +99,6 @@ void os_symbolise(const struct os_module *module, const uintptr_t *offsets, size
         stream ? fclose(stream) : close(ends[0]);
         while (started && waitpid(child, NULL, 0) < 0 && errno == EINTR) continue;
     }
+    pthread_setcancelstate(cancelling, NULL);
     free(command);
 }

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -39,5 +40,17 @@ static inline long system_call6(long number, long a, long b, long c, long d, lon
     system_call6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 static inline bool system_call_failed(long result) { return (unsigned long)result > -4096UL; }
+
+/* Returns 0 or an error number. */
+static inline int system_write_all(int file, const char *bytes, size_t length) {
+    while (length) {
+        long written = system_call(SYS_write, file, bytes, length);
+        if (written == -EINTR) continue;
+        if (written <= 0) return written ? (int)-written : EIO;
+        bytes += written;
+        length -= (size_t)written;
+    }
+    return 0;
+}
 
 #endif

@@ -9,6 +9,10 @@ bool os_error_stream_is_open(void) {
     return GetFileType(GetStdHandle(STD_ERROR_HANDLE)) != FILE_TYPE_UNKNOWN;
 }
 
+struct os_range os_thread_record(void) {
+    return (struct os_range){0};
+}
+
 void os_break(void) { DebugBreak(); }
 
 static void (*explain_fault)(void *address, const void *context);

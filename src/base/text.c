@@ -1,9 +1,8 @@
-#include "insight/text.h"
+#include "base/text.h"
 
 #include "base/bits.h"
 #include "os/memory.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,9 +10,9 @@
 
 static bool make_room(struct text *text, size_t more) {
     if (text->failed) return false;
-    if (more <= text->capacity - text->length) return true;
-    size_t capacity = align_up(2 * (text->length + more), FIRST_CAPACITY);
-    char *bytes = text->length + more <= SIZE_MAX / 4 ? os_map(capacity, 0) : NULL;
+    if (more < text->capacity - text->length) return true;
+    size_t capacity = align_up(2 * (text->length + more) + 1, FIRST_CAPACITY);
+    char *bytes = max_size(text->length, more) <= SIZE_MAX / 8 ? os_map(capacity, 0) : NULL;
     text->failed = !bytes;
     if (!bytes) return false;
     if (text->bytes) memcpy(bytes, text->bytes, text->length);
@@ -29,17 +28,26 @@ void text_add_bytes(struct text *text, const char *bytes, size_t length) {
     text->length += length;
 }
 
-void text_add(struct text *text, const char *format, ...) {
-    for (size_t needed = 1; make_room(text, needed);) {
+void text_add_values(struct text *text, const char *format, va_list values) {
+    for (size_t length = 0; make_room(text, length);) {
         size_t room = text->capacity - text->length;
-        va_list values;
-        va_start(values, format);
-        needed = (size_t)vsnprintf(text->bytes + text->length, room, format, values) + 1;
-        va_end(values);
-        if (needed > room) continue;
-        text->length += needed - 1;
-        return;
+        va_list copy;
+        va_copy(copy, values);
+        length = (size_t)vsnprintf(text->bytes + text->length, room, format, copy);
+        va_end(copy);
+        if (length < room) {
+            text->length += length;
+            return;
+        }
+        text->bytes[text->length] = 0;
     }
+}
+
+void text_add(struct text *text, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    text_add_values(text, format, values);
+    va_end(values);
 }
 
 void text_add_quoted(struct text *text, const char *value) {

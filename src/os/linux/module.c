@@ -1,0 +1,110 @@
+/* Loaded modules on Linux. */
+#include "os/module.h"
+
+#include "os/memory.h"
+
+#include <inttypes.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+static bool starts_with_any(const char *text, const char *const *prefixes) {
+    while (*prefixes && strncmp(text, *prefixes, strlen(*prefixes)) != 0) prefixes++;
+    return *prefixes;
+}
+
+static enum module_kind kind_of(const char *path) {
+    static const char *const loaders[] = {"ld-linux", "ld-2.", NULL};
+    static const char *const runtimes[] = {
+        "libc.so",   "libc-2.",     "ld-musl",      "libpthread", "libdl.so",     "libnss_",
+        "libresolv", "libgcc_s.so", "libstdc++.so", "libc++.so",  "libc++abi.so", NULL};
+    static const char *const system[] = {"/usr/bin/",   "/usr/sbin/",    "/usr/lib/", "/usr/lib32/",
+                                         "/usr/lib64/", "/usr/libexec/", "/bin/",     "/sbin/",
+                                         "/lib/",       "/lib32/",       "/lib64/",   NULL};
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    if (starts_with_any(name, loaders)) return MODULE_LOADER;
+    if (starts_with_any(name, runtimes)) return MODULE_RUNTIME;
+    return starts_with_any(path, system) ? MODULE_SYSTEM : MODULE_OWN;
+}
+
+static void find_build_id(struct os_module *module, const ElfW(Phdr) * segment) {
+    size_t padding = segment->p_align == 8 ? 7 : 3;
+    uintptr_t next = module->bias + segment->p_vaddr, end = next + segment->p_memsz;
+    while (next + sizeof(ElfW(Nhdr)) <= end) {
+        const ElfW(Nhdr) *note = (const void *)next;
+        uintptr_t content = ((uintptr_t)(note + 1) + note->n_namesz + padding) & ~padding;
+        next = (content + note->n_descsz + padding) & ~padding;
+        if (next > end || note->n_type != NT_GNU_BUILD_ID || note->n_namesz != sizeof "GNU" ||
+            memcmp(note + 1, "GNU", sizeof "GNU") != 0)
+            continue;
+        module->build_id = (const void *)content;
+        module->build_id_size = note->n_descsz;
+    }
+}
+
+/* The kernel marks the name of a file that has been replaced. */
+static bool take_path(struct os_module *module, const char *link, char path[OS_PATH_SIZE]) {
+    static const char mark[] = " (deleted)";
+    ssize_t length = readlink(link, path, OS_PATH_SIZE - 1);
+    if (length <= 0) return false;
+    path[length] = 0;
+    ssize_t unmarked = length - (ssize_t)strlen(mark);
+    module->replaced = unmarked > 0 && strcmp(path + unmarked, mark) == 0;
+    if (module->replaced) path[unmarked] = 0;
+    module->path = path;
+    return true;
+}
+
+/* The loader has no name for the program, and a relative one may be from another folder. The file
+ * behind the first segment is right in both cases, even in a program run as `ld.so PROGRAM`. */
+static void find_path(struct os_module *module, bool is_program, size_t first_size,
+                      char path[OS_PATH_SIZE]) {
+    char link[64];
+    uintptr_t within_page = os_page_size - 1;
+    snprintf(link, sizeof link, "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR,
+             module->start & ~within_page,
+             (module->start + first_size + within_page) & ~within_page);
+    if (take_path(module, link, path) || !is_program) return;
+    if (take_path(module, "/proc/self/exe", path)) return;
+    if (take_path(module, "/proc/thread-self/exe", path)) return; /* main has ended */
+    const char *name = (const char *)getauxval(AT_EXECFN);
+    module->path = name ? name : "";
+}
+
+struct visitor {
+    void (*visit)(const struct os_module *, void *context);
+    void *context;
+    size_t visited;
+};
+
+static int visit_module(struct dl_phdr_info *info, size_t size, void *context) {
+    (void)size;
+    struct visitor *visitor = context;
+    struct os_module module = {.path = info->dlpi_name, .bias = info->dlpi_addr};
+    size_t first_size = 0, ranges = 0;
+    for (size_t i = 0; i < info->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+        uintptr_t start = module.bias + segment->p_vaddr;
+        const void *variables = segment->p_type == PT_TLS ? info->dlpi_tls_data : NULL;
+        if (segment->p_type == PT_NOTE) find_build_id(&module, segment);
+        if (segment->p_type == PT_LOAD) {
+            if (!module.end) module.start = start, first_size = segment->p_filesz;
+            module.end = start + segment->p_memsz;
+            if (segment->p_flags & PF_W) variables = (const void *)start;
+        }
+        if (variables && ranges < COUNT_OF(module.variables))
+            module.variables[ranges++] = (struct os_range){variables, segment->p_memsz};
+    }
+    char path[OS_PATH_SIZE];
+    bool is_program = visitor->visited++ == 0;
+    if (is_program || module.path[0] != '/') find_path(&module, is_program, first_size, path);
+    module.kind = kind_of(module.path);
+    visitor->visit(&module, visitor->context);
+    return 0;
+}
+
+void os_each_module(void (*visit)(const struct os_module *, void *context), void *context) {
+    dl_iterate_phdr(visit_module, &(struct visitor){visit, context, 0});
+}
