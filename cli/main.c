@@ -27,6 +27,7 @@ static const char usage[] =
     "  --top COUNT               rows to print in each table (default 20)\n";
 
 int next_option(int count, char **arguments, const struct option *options, bool stop_at_operand) {
+    optarg = NULL;
     int option = getopt_long(count, arguments, stop_at_operand ? "+:h" : ":h", options, NULL);
     if (option == 'h') {
         fputs(usage, stdout);
@@ -37,6 +38,8 @@ int next_option(int count, char **arguments, const struct option *options, bool 
         fail("unknown option -%c; see tarn --help", optopt);
     if (option == '?') fail("unknown option %s; see tarn --help", last);
     if (option == ':') fail("%s needs a value", last);
+    if (optarg == last && text_starts_with(last, "--"))
+        fail("%s needs a value before %s", arguments[optind - 2], last);
     return option;
 }
 

@@ -14,13 +14,6 @@ typedef struct {
     const char *html, *pprof;
 } request;
 
-static size_t parse_rows(const char *text) {
-    char *end;
-    long rows = strtol(text, &end, 10);
-    if (*end || rows < 1) fail("--top: '%s' is not a whole number above 0", text);
-    return (size_t)rows;
-}
-
 static void protect_inputs(const request *asked, const char *output) {
     struct stat target, input;
     if (!output || stat(output, &target)) return;
@@ -40,7 +33,8 @@ static request parse_request(int count, char **arguments) {
     for (int option; (option = next_option(count, arguments, options, false)) != -1;) {
         if (option == 'w') asked.html = optarg;
         if (option == 'p') asked.pprof = optarg;
-        if (option == 't') asked.rows = parse_rows(optarg);
+        if (option == 't') asked.rows = (size_t)parse_positive(optarg);
+        if (!asked.rows) fail("--top: '%s' is not a whole number above 0", optarg);
     }
     asked.files = arguments + optind;
     asked.file_count = (size_t)(count - optind);

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <libgen.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,13 +15,6 @@
 
 /* As in env(1), these are rare among programs' own statuses. */
 enum { STATUS_FAILED = 125, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
-
-/* Returns 0 unless `text` is a whole number from 1 to INT_MAX. */
-static int parse_positive(const char *text) {
-    char *end;
-    long long value = strtoll(text, &end, 10);
-    return *end || value < 1 || value > INT_MAX ? 0 : (int)value;
-}
 
 static int parse_signal(const char *text) {
     /* The others cannot be caught, or report faults. */

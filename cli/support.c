@@ -1,6 +1,7 @@
 /* Messages, memory and text for the whole command. */
 #include "support.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,6 +86,12 @@ bool text_starts_with(const char *text, const char *prefix) {
 const char *text_base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+int parse_positive(const char *text) {
+    char *end;
+    long long value = strtoll(text, &end, 10);
+    return *end || value < 1 || value > INT_MAX ? 0 : (int)value;
 }
 
 static size_text show(const char *sign, double bytes) {

@@ -27,6 +27,8 @@ PRINTF_LIKE char *text_format(const char *format, ...);
 char *text_printable(const char *bytes);
 bool text_starts_with(const char *text, const char *prefix);
 const char *text_base_name(const char *path);
+/* Returns 0 unless `text` is a whole number from 1 to INT_MAX. */
+int parse_positive(const char *text);
 
 /* Returned by value, so that several fit in one printf. */
 typedef struct {

@@ -13,7 +13,7 @@ TARN_API_BEGIN
 bool tarn_profile_active(void);
 
 /* Writes a snapshot to `path`, or with NULL to the profiler's next numbered file. Takes time in
- * proportion to the size of the heap.
+ * proportion to the size of the heap, and up to 32 KiB of stack.
  *
  * Returns 0, or -1 with errno and the file as it was: EINVAL if there is no path or it names
  * something other than a regular file, ENOMEM, or the error of the file system. */

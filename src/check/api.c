@@ -17,7 +17,7 @@ static bool debugging(void) {
 }
 
 bool tarn_debugging(void) { return debugging(); }
-size_t tarn_check(void) { return debugging() ? misuse_check_all() : 0; }
+size_t tarn_check(void) { return debugging() ? misuse_check_all(false) : 0; }
 uint64_t tarn_checkpoint(void) { return load_relaxed(&serials.latest); }
 
 size_t tarn_report_leaks(uint64_t checkpoint) {

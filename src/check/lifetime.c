@@ -27,7 +27,7 @@ void debug_finish_starting(void) {
 
 static void at_exit(void) {
     if (world_is_stuck_at_exit()) return;
-    misuse_check_all();
+    misuse_check_all(true);
     if (options.leaks != LEAKS_OFF && leaks_report(inherited, true) && options.leak_status)
         os_exit_instead(options.leak_status);
 }

@@ -15,7 +15,7 @@ struct misuse {
     struct record record; /* a copy */
     struct call call;
     uint32_t found_at; /* a trace, or 0 for here */
-    bool faulted;
+    bool faulted, at_exit;
 };
 
 /* Under world_lock. */
@@ -132,7 +132,7 @@ static void print_block(struct report *report, const struct misuse *misuse) {
 
 static COLD void misuse_report(const struct misuse *misuse) {
     const struct record *record = &misuse->record;
-    uint32_t here = misuse->found_at ? misuse->found_at : trace_here();
+    uint32_t here = misuse->found_at || misuse->at_exit ? misuse->found_at : trace_here();
     struct report *report = report_in_progress ? NULL : report_begin();
     if (!report) message_stop("%s at %p", title(misuse), (const void *)misuse->address);
 
@@ -144,7 +144,10 @@ static COLD void misuse_report(const struct misuse *misuse) {
     report_print(report, "\n");
     if (misuse->block) print_block(report, misuse);
     if (misuse->call.owner != record->owner) print_owner(report, misuse->call.owner);
-    print_section(report, misuse->faulted ? "accessed" : "found", here);
+    if (misuse->at_exit)
+        report_print(report, "  found at exit\n");
+    else
+        print_section(report, misuse->faulted ? "accessed" : "found", here);
     tarn_misuse told = {misuse->kind, misuse->address, misuse->block,
                         record->size, record->serial,  report_write(report)};
 
@@ -244,13 +247,14 @@ static bool take_if_damaged(char *block, struct record *record, void *misuse) {
     return true;
 }
 
-size_t misuse_check_all(void) {
+size_t misuse_check_all(bool at_exit) {
     struct misuse misuse = {0};
     for (size_t count = 0;; count++) {
         quarantine_each_lock(lock_acquire);
         bool found = records_each(misuse.block, take_if_damaged, &misuse);
         quarantine_each_lock(lock_release);
         if (!found) return count;
+        misuse.at_exit = at_exit;
         misuse_report(&misuse);
     }
 }

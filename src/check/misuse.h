@@ -25,7 +25,7 @@ COLD void misuse_report_pointer(const char *pointer, struct call call);
 COLD void misuse_explain_fault(void *address, const void *context);
 
 /* Reports and repairs every damaged block, in address order, and returns how many there were. */
-size_t misuse_check_all(void);
+size_t misuse_check_all(bool at_exit);
 
 void misuse_set_handler(tarn_misuse_handler *handler, void *context);
 

@@ -57,7 +57,7 @@ static COLD void open_lane(struct lane *lane) {
  */
 static COLD void report_damage(struct lane *lane) {
     lock_release(&lane->lock);
-    misuse_check_all();
+    misuse_check_all(false);
     lock_acquire(&lane->lock);
 }
 

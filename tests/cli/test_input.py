@@ -119,6 +119,7 @@ class InputTest(Case):
             (["frob"], "unknown command frob"),
             (["report"], "needs a snapshot"),
             (["report", FIXTURE, "--html"], "--html needs a value"),
+            (["report", FIXTURE, "--html", "--top=1"], "--html needs a value before"),
             (["report", FIXTURE, "--top=0"], "--top"),
         ]:
             self.assert_fails(run(TARN, *arguments), 2, message)

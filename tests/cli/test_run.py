@@ -106,6 +106,8 @@ class RunTest(Case):
             ("--profile=p --profile-signal=KILL", "not a signal that"),
             ("--profile=p --profile-signal=11", "not a signal that"),
             ("--profile=p --profile-signal=RTMIN+99", "not a signal that"),
+            ("--profile --", "--profile needs a value before --"),
+            ("--profile --debug", "--profile needs a value before --debug"),
             ("--options=a=\\ --stats", "lone backslash"),
         ]:
             with self.subTest(flags):

@@ -122,6 +122,10 @@ class Reports(Case):
     def test_start_at_the_programs_own_frame(self):
         self.assertRegex(run("overflow", "new").stderr, r"allocated at:\n    .*take_from_face")
 
+    def test_say_when_damage_was_found_only_at_exit(self):
+        self.stops("overflow_kept", ["malloc"], r".*\n  found at exit\n\Z")
+        self.stops("overflow_checked", ["malloc"], ".*\n  found at:\n")
+
     def test_name_the_reset(self):
         said = run("write_after_reset", "arena").stderr
         self.assertRegex(said, rf"reset at:\n.*{line('resets')}\n")
