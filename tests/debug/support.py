@@ -24,7 +24,9 @@ def line(comment):
 
 def execute(command, folder=None, **variables):
     environment = {"PATH": os.environ["PATH"]} | variables
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=200)
+    return subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=200
+    )
 
 
 def run(scenario, face="malloc", options="", symbols=True):
