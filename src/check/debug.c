@@ -2,6 +2,7 @@
  * heaps come here through heap/watch.h, which knows whose they are. */
 #include "check/debug.h"
 
+#include "base/failure.h"
 #include "base/message.h"
 #include "check/block.h"
 #include "check/misuse.h"
@@ -12,7 +13,6 @@
 #include "os/debug.h"
 #include "span/class.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,8 +30,7 @@ ALWAYS_INLINE uint64_t next_serial(void) {
     return load_relaxed(&serials.latest);
 }
 
-/* Gives an allocation its number, or 0 if it is to fail. A report's own allocations do not count.
- */
+/* Gives an allocation its number, or 0 if it is to fail. A report's own do not count. */
 ALWAYS_INLINE uint64_t admit(size_t size) {
     if (unlikely(report_in_progress)) return 1;
     uint64_t serial = next_serial();
@@ -42,11 +41,6 @@ ALWAYS_INLINE uint64_t admit(size_t size) {
     return unlikely(serial == load_relaxed(&serials.fail_at)) ? 0 : serial;
 }
 
-static void *refuse(void) {
-    errno = ENOMEM;
-    return NULL;
-}
-
 struct request {
     size_t size, spare, alignment;
     bool zeroed;
@@ -55,12 +49,12 @@ struct request {
 };
 
 ALWAYS_INLINE void *create(struct request request, uint64_t serial) {
-    if (unlikely(!serial)) return refuse();
+    if (unlikely(!serial)) return out_of_memory();
     struct record *record;
     char *block;
     while (unlikely(!(block = block_take(request.size, request.spare, request.alignment,
                                          request.zeroed, &record))))
-        if (request.size > RUN_MOST_BYTES || !quarantine_drain()) return refuse();
+        if (request.size > RUN_MOST_BYTES || !quarantine_drain()) return out_of_memory();
     record->serial = serial;
     record->allocated_at = trace_here();
     record->freed_at = 0;
@@ -140,7 +134,7 @@ static bool grow_in_place(char *block, struct record *record, size_t size, uint6
 static void *resize(void *block, size_t size) {
     struct call call = {.name = "realloc", .family = BY_MALLOC, .size = SIZE_UNKNOWN};
     struct record *record = accept(block, call);
-    if (!record) return refuse();
+    if (!record) return out_of_memory();
     void *moved;
     if (!record->owner || !watch_allocate_beside(block, size, BLOCK_ALIGNMENT, &moved)) {
         uint64_t serial = admit(size);

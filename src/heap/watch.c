@@ -6,8 +6,8 @@
 #include "base/failure.h"
 #include "base/message.h"
 #include "base/options.h"
-#include "base/table.h"
 #include "heap/mode.h"
+#include "heap/table_room.h"
 #include "os/checker.h"
 #include "page/metadata.h"
 
@@ -32,24 +32,12 @@ static struct entry *find(const void *object) {
     return node ? (struct entry *)((char *)node - offsetof(struct entry, node)) : NULL;
 }
 
-/* A table that cannot grow only gets slower. */
-static bool make_room(void) {
-    struct table old = table;
-    if (old.count < old.capacity) return true;
-    size_t capacity = old.capacity ? 2 * old.capacity : 256;
-    void *buckets = metadata_allocate(capacity * sizeof(void *), METADATA_COMMON_LANE);
-    if (!buckets) return old.capacity;
-    table_rehash(&table, buckets, capacity);
-    if (old.buckets) metadata_free((void *)old.buckets, old.capacity * sizeof(void *));
-    return true;
-}
-
 static bool within_limit(struct watch *watch, size_t size) {
     return !watch->limit || size <= watch->limit - watch_bytes(watch);
 }
 
 static bool enlist(struct watch *watch, void *object, size_t size) {
-    if (!within_limit(watch, size) || !make_room()) return false;
+    if (!within_limit(watch, size) || !table_make_room(&table)) return false;
     struct entry *entry = metadata_allocate(sizeof *entry, METADATA_COMMON_LANE);
     if (!entry) return false;
     *entry = (struct entry){.node.key = (uintptr_t)object,

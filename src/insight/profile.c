@@ -2,6 +2,7 @@
  * a handler may have interrupted malloc, and a program that sleeps makes no calls to ride on. */
 #include <tarn/profile.h>
 
+#include "base/failure.h"
 #include "base/options.h"
 #include "heap/thread.h"
 #include "heap/world.h"
@@ -76,8 +77,7 @@ int tarn_profile_write(const char *path) {
     } else if (!path && files.path[0]) {
         error = write_own_file(false);
     }
-    if (error) errno = error;
-    return error ? -1 : 0;
+    return error ? fail_status(error) : 0;
 }
 
 static void note_signal(int number) {

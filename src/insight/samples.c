@@ -1,12 +1,13 @@
 #include "insight/samples.h"
 
 #include "heap/private.h"
+#include "heap/table_room.h"
 #include "os/stack.h"
 #include "page/metadata.h"
 
 #include <string.h>
 
-enum { FIRST_BUCKETS = 256, HEAP_LISTS = 251, LANE = METADATA_COMMON_LANE };
+enum { HEAP_LISTS = 251, LANE = METADATA_COMMON_LANE };
 
 struct samples samples;
 
@@ -19,18 +20,6 @@ static struct list *heap_list(const struct tarn_heap *heap) {
 bool samples_start(void) {
     samples.marks = metadata_allocate(MARK_BYTES, LANE);
     return samples.marks;
-}
-
-/* A table that cannot grow gets longer chains. */
-static bool table_make_room(struct table *table) {
-    struct table old = *table;
-    if (old.count < old.capacity) return true;
-    size_t capacity = max_size(2 * old.capacity, FIRST_BUCKETS);
-    struct table_node **buckets = metadata_allocate(capacity * sizeof *buckets, LANE);
-    if (!buckets) return old.capacity;
-    table_rehash(table, buckets, capacity);
-    if (old.buckets) metadata_free(old.buckets, old.capacity * sizeof *buckets);
-    return true;
 }
 
 static uintptr_t key_of(const void *block) { return (uint32_t)(uintptr_t)block; }

@@ -1,6 +1,7 @@
 /* The functions of <tarn/stats.h>, and the summary at exit. */
 #include <tarn/stats.h>
 
+#include "base/failure.h"
 #include "base/options.h"
 #include "heap/cache.h"
 #include "heap/mode.h"
@@ -105,10 +106,8 @@ static struct text describe(tarn_stats_format format, bool summary) {
 
 /* The stream is written once the world runs again: its lock may be held by a thread in malloc. */
 int tarn_stats_print(FILE *stream, tarn_stats_format format) {
-    if (!stream || (format != TARN_STATS_TEXT && format != TARN_STATS_JSON)) {
-        errno = EINVAL;
-        return -1;
-    }
+    if (!stream || (format != TARN_STATS_TEXT && format != TARN_STATS_JSON))
+        return fail_status(EINVAL);
     struct text text = describe(format, false);
     if (text.failed) errno = ENOMEM;
     bool written = !text.failed && fwrite(text.bytes, 1, text.length, stream) == text.length &&
