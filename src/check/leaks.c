@@ -110,6 +110,7 @@ static int compare_with_block(const void *address, const void *element) {
 
 __attribute__((no_sanitize("address", "thread"))) static void scan(struct survey *survey,
                                                                    const void *start, size_t size) {
+    if (!size) return;
     void *const *word = (void *const *)align_up((uintptr_t)start, sizeof *word);
     for (; (const char *)(word + 1) <= (const char *)start + size; word++) {
         if (!record_place(*word)) continue;

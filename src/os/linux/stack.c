@@ -191,6 +191,10 @@ __attribute__((no_sanitize("address"))) static inline uintptr_t peek(const uintp
     return *place;
 }
 
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed" /* under sanitizers it cannot unroll */
+#endif
+
 /* The number of the stack at `place`, or 0. It reads only from `low` to `bound`. */
 ALWAYS_INLINE uint32_t match(struct memo *memo, const uintptr_t *place, uintptr_t low,
                              uintptr_t bound) {
