@@ -8,6 +8,7 @@
 #include "page/metadata.h"
 #include "page/page.h"
 #include "span/central.h"
+#include "span/relay.h"
 #include "span/shard.h"
 
 #include <string.h>
@@ -62,15 +63,35 @@ static void set_top(struct cache *cache, size_t stack, void **top) {
     cache->newest[stack] = *top;
 }
 
+/* Forgets the `count` blocks under the `kept` newest, which are all the others. */
+static void stack_drop(struct cache *cache, size_t stack, size_t kept, size_t count) {
+    void **top = cache->top[stack];
+    if (kept) memmove(top + count, top, kept * sizeof *top);
+    set_top(cache, stack, top + count);
+}
+
 /* Returns the oldest blocks, so that at most `kept` are left. The result is central_return's. */
 static bool stack_spill(struct cache *cache, size_t stack, size_t kept) {
-    size_t depth = depth_of(cache, stack);
-    if (depth <= kept) return false;
-    void **top = cache->top[stack], **new_top = top + depth - kept;
-    bool mostly_free = central_return(class_of_stack(stack), top + kept, depth - kept);
-    if (kept) memmove(new_top, top, kept * sizeof *top);
-    set_top(cache, stack, new_top);
+    size_t count = excess_over(depth_of(cache, stack), kept);
+    if (!count) return false;
+    bool mostly_free = central_return(class_of_stack(stack), cache->top[stack] + kept, count);
+    stack_drop(cache, stack, kept, count);
     return mostly_free;
+}
+
+static bool is_foreign(const struct cache *cache, const void *block) {
+    return page_tag(page_of(block)) >> TAG_SHARD_SHIFT != shard_of(cache);
+}
+
+/* Offers the older half of a full stack to the relay, if its blocks seem to come from elsewhere. */
+static bool stack_pass_on(struct cache *cache, size_t stack) {
+    size_t room = room_at(order_of(cache, stack)), kept = room / 2, count = room - kept;
+    if (stack < FIRST_RELAYED_CLASS || stack >= CLASS_COUNT || !count) return false;
+    void **oldest = cache->top[stack] + kept;
+    if (!is_foreign(cache, oldest[0]) && !is_foreign(cache, oldest[count - 1])) return false;
+    if (!relay_offer(shard_of(cache), stack, oldest, count)) return false;
+    stack_drop(cache, stack, kept, count);
+    return true;
 }
 
 /* Does nothing if there is no memory for the new array. */
@@ -134,12 +155,16 @@ void *cache_refill(struct cache *cache, size_t size_class) {
     size_t room = room_at(order_of(cache, size_class)), wanted = (room + 1) / 2;
     void *block = NULL;
     if (wanted <= 1) {
-        central_take(shard_of(cache), size_class, &block, 1);
+        if (!relay_take(shard_of(cache), size_class, &block + 1, 1))
+            central_take(shard_of(cache), size_class, &block, 1);
         return block;
     }
     void **bottom = cache->limit[size_class] + room;
-    size_t taken = central_take(shard_of(cache), size_class, bottom - wanted, wanted);
-    if (taken < wanted) memmove(bottom - taken, bottom - wanted, taken * sizeof *bottom);
+    size_t taken = relay_take(shard_of(cache), size_class, bottom, wanted);
+    if (!taken) {
+        taken = central_take(shard_of(cache), size_class, bottom - wanted, wanted);
+        if (taken < wanted) memmove(bottom - taken, bottom - wanted, taken * sizeof *bottom);
+    }
     set_top(cache, size_class, bottom - taken);
     return cache_pop(cache, size_class);
 }
@@ -158,6 +183,7 @@ void cache_overflow(struct cache *cache, size_t stack, void *block) {
     if (!order_of(cache, stack)) central_check_live(block); /* the last free went to the span */
     stack_note_miss(cache, stack);
     if (cache_push(cache, stack, block)) return;
+    if (stack_pass_on(cache, stack) && cache_push(cache, stack, block)) return;
 
     /* When a heap is freed in random order, each block left here would pin a span of its own. */
     unsigned order = order_of(cache, stack);
@@ -211,6 +237,7 @@ void cache_destroy(struct cache *cache) {
 }
 
 void caches_count_blocks(size_t blocks[CLASS_COUNT]) {
+    relays_count_blocks(blocks);
     for (struct link *link = caches.first; link; link = link->next)
         for (size_t stack = 0; stack < STACK_COUNT; stack++)
             blocks[class_of_stack(stack)] += depth_of((struct cache *)link, stack);

@@ -83,8 +83,8 @@ void cache_flush(struct cache *cache);
 /* Shrinks the stacks that have been idle since the last review, `ticks` ago. */
 void cache_review(struct cache *cache, unsigned ticks);
 
-/* Adds the blocks of each class in all caches to `blocks`. Running threads make it approximate.
- * The caller holds every lock. */
+/* Adds the blocks of each class in all caches and relays to `blocks`. Running threads make it
+ * approximate. The caller holds every lock. */
 void caches_count_blocks(size_t blocks[CLASS_COUNT]);
 
 /* In the child of a fork: abandons all other caches, which may be in the middle of a change. */

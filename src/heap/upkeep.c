@@ -5,6 +5,7 @@
 #include "heap/world.h"
 #include "os/process.h"
 #include "span/central.h"
+#include "span/relay.h"
 #include "span/run_cache.h"
 #include "span/shard.h"
 
@@ -26,6 +27,7 @@ void upkeep_by_clock(uint32_t now) {
     if (elapsed < PERIOD_MILLISECONDS || overtaken) return;
     if (!atomic_compare_exchange_strong(&last_time, &then, now) || !then) return;
     parking_clear();
+    relays_flush(true);
     run_caches_flush(true);
     page_decay(elapsed / PERIOD_MILLISECONDS);
     central_hollow_surplus(MOST_HOLLOWED_IN_PERIOD);
@@ -43,6 +45,7 @@ void upkeep_after_growth(void) {
 static size_t release_cached(void) {
     size_t before = page_counts().resident;
     threads_flush();
+    relays_flush(false);
     run_caches_flush(false);
     return excess_over(before, page_counts().resident) * PAGE_BYTES;
 }

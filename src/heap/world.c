@@ -8,6 +8,7 @@
 #include "page/metadata.h"
 #include "page/state.h"
 #include "span/central.h"
+#include "span/relay.h"
 #include "span/run_cache.h"
 
 #include <string.h>
@@ -33,6 +34,7 @@ static void each_lock_within(void (*action)(struct lock *)) {
     for (size_t i = 0; i < RECORD_LOCKS; i++) action(&record_locks[i].lock);
     action(&watch_lock);
     action(&caches_lock);
+    relays_each_lock(action);
     central_each_lock(action);
     run_caches_each_lock(action);
     page_each_lock(action);

@@ -3,8 +3,8 @@
  *
  * Locks are taken in this order:
  *
- *     world_lock, the mode's, owners', records', watch_lock, caches_lock, bins, run caches,
- *     purge, page cache, metadata
+ *     world_lock, the mode's, owners', records', watch_lock, caches_lock, relays, bins,
+ *     run caches, purge, page cache, metadata
  *
  * A thread holds the locks of one owner at a time, and waits for one bin at a time. */
 #ifndef TARN_HEAP_WORLD_H
