@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* A process stays on small pages until it holds this much, so that small ones stay small. */
-#define SMALL_PROCESS_PAGES (3 * MIB / 2 / PAGE_BYTES)
+#define SMALL_PROCESS_PAGES (7 * MIB / 2 / PAGE_BYTES)
 
 #define SPARE_ADDRESS_PAGES (128 * MIB / PAGE_BYTES)
 
