@@ -88,6 +88,9 @@ file(GLOB overrides CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} overr
 list(REMOVE_ITEM overrides override/operators.c)
 tarn_objects(tarn_c_overrides ${overrides})
 tarn_objects(tarn_cxx_overrides override/operators.c)
+# Each fast path starts a cache line, so that its speed does not vary with the code before it.
+target_compile_options(tarn_c_overrides PRIVATE -falign-functions=64)
+target_compile_options(tarn_cxx_overrides PRIVATE -falign-functions=64)
 tarn_library(tarn_malloc tarn-malloc malloc OBJECTS tarn_engine tarn_c_overrides)
 target_sources(tarn_malloc_shared PRIVATE $<TARGET_OBJECTS:tarn_cxx_overrides>)
 # Fork handlers that were registered before ours would run while we hold every lock.
