@@ -13,7 +13,7 @@
 
 #include <string.h>
 
-enum { HIGHEST_ORDER = 9, DRAINING_ORDER = 4 };
+enum { HIGHEST_ORDER = 9, DRAINING_ORDER = 4, LARGEST_NODE_CLASS = 3 };
 #define FIRST_STACK_BYTES KIB
 #define MOST_STACK_BYTES (256 * KIB)
 #define BYTES_WORTH_A_MISS (2 * KIB)
@@ -178,6 +178,19 @@ static bool is_scattered(void *const *top) {
     return far > SAMPLES / 2;
 }
 
+/* A tree that was built from the leaves up is freed in address order, but read in an order that the
+ * processor cannot foresee. So when small nodes come in a row, and are too many to be in its
+ * caches, this fetches the next batch. gcc would drop a call to a function that only prefetches. */
+ALWAYS_INLINE void fetch_ahead(const struct cache *cache, size_t size_class) {
+    enum { ROW = 8, BATCH = 1 << (HIGHEST_ORDER - 1), LEAD = 2 * KIB, COLD_BYTES = 8 * MIB };
+    size_t size = classes.size[size_class];
+    uintptr_t newest = (uintptr_t)cache->top[size_class][0];
+    if (newest - (uintptr_t)cache->top[size_class][ROW] != ROW * size) return;
+    if (load_relaxed(&central_bin(shard_of(cache), size_class)->blocks) * size < COLD_BYTES) return;
+    for (size_t offset = 0; offset < BATCH * size; offset += CACHE_LINE)
+        __builtin_prefetch((void *)(newest + LEAD + offset));
+}
+
 void cache_overflow(struct cache *cache, size_t stack, void *block) {
     if (block == cache->newest[stack]) misuse_double_free(block);
     if (!order_of(cache, stack)) central_check_live(block); /* the last free went to the span */
@@ -185,8 +198,10 @@ void cache_overflow(struct cache *cache, size_t stack, void *block) {
     if (cache_push(cache, stack, block)) return;
     if (stack_pass_on(cache, stack) && cache_push(cache, stack, block)) return;
 
-    /* When a heap is freed in random order, each block left here would pin a span of its own. */
     unsigned order = order_of(cache, stack);
+    if (order == HIGHEST_ORDER && stack <= LARGEST_NODE_CLASS) fetch_ahead(cache, stack);
+
+    /* When a heap is freed in random order, each block left here would pin a span of its own. */
     bool scattered = order >= DRAINING_ORDER && is_scattered(cache->top[stack]);
     bool mostly_free = stack_spill(cache, stack, stack < CLASS_COUNT ? room_at(order) / 2 : 0);
     if (scattered && mostly_free) {

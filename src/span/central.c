@@ -83,7 +83,7 @@ enum { STREAK = 8, GROUP = 16 };
 static void retire(struct bin *bin, struct span *span, struct list *empty) {
     bin_remove(bin, span);
     run_mark(&span->run, TAG_NONE);
-    (span->hollow ? list_push_front : list_push_back)(empty, &span->run.link);
+    list_push_back(empty, &span->run.link);
 }
 
 static bool may_be_streak(void *const *blocks, size_t size) {
@@ -148,8 +148,7 @@ bool central_return(size_t size_class, void **blocks, size_t count) {
         mostly_free |= free_blocks * classes.size[size_class] > LARGE_BIN_BYTES &&
                        free_blocks * 2 > load_relaxed(&station->bin.blocks);
         lock_release(&station->lock);
-        while (empty.first && ((struct span *)empty.first)->hollow)
-            page_release_hollow(list_pop(&empty));
+        if (empty.first) spans_release_hollow(&empty);
         if (empty.first) run_cache_release_all(shard, &empty);
     }
     return mostly_free;

@@ -26,7 +26,7 @@ void central_hollow_surplus(size_t most);
 /* Purges inside every span, and returns the bytes given back. */
 size_t central_hollow_all(void);
 
-/* For reading, by a caller that holds every lock. */
+/* For reading. Only a caller that holds every lock may look at more than its counts. */
 struct bin *central_bin(unsigned shard, size_t size_class);
 
 void central_each_lock(void (*action)(struct lock *));
