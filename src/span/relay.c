@@ -12,10 +12,14 @@ enum { RELAYS_IN_GROUP = CLASS_COUNT - FIRST_RELAYED_CLASS };
 /* So many refusals in a row show that blocks flow only one way. */
 enum { PATIENCE = 8 };
 
+/* A relay opens when blocks are asked for after some were offered. This is only a hint, and changes
+ * without the lock. */
+enum state { UNUSED, OFFERED, OPEN };
+
 static struct relay {
     _Alignas(CACHE_LINE) struct lock lock;
     _Atomic size_t count;
-    _Atomic bool wanted;
+    _Atomic enum state state;
     unsigned refusals; /* since blocks last left */
 } relays[GROUPS * RELAYS_IN_GROUP];
 
@@ -35,7 +39,7 @@ static struct relay *relays_end(void) { return relay_for(shard_count - 1, CLASS_
 size_t relay_take(unsigned shard, size_t size_class, void **end, size_t count) {
     if (size_class < FIRST_RELAYED_CLASS) return 0;
     struct relay *relay = relay_for(shard, size_class);
-    if (!load_relaxed(&relay->wanted)) store_relaxed(&relay->wanted, true);
+    if (load_relaxed(&relay->state) == OFFERED) store_relaxed(&relay->state, OPEN);
     if (!load_relaxed(&relay->count)) return 0;
     lock_acquire(&relay->lock);
     size_t held = load_relaxed(&relay->count);
@@ -50,14 +54,16 @@ size_t relay_take(unsigned shard, size_t size_class, void **end, size_t count) {
 static void empty(struct relay *relay) {
     central_return(class_of_relay(relay), stacks[relay - relays], load_relaxed(&relay->count));
     store_relaxed(&relay->count, 0);
-    store_relaxed(&relay->wanted, false);
+    store_relaxed(&relay->state, UNUSED);
     relay->refusals = 0;
 }
 
 bool relay_offer(unsigned shard, size_t size_class, void *const *blocks, size_t count) {
-    if (size_class < FIRST_RELAYED_CLASS || count > MOST_BLOCKS / 2) return false;
+    if (count > MOST_BLOCKS / 2) return false;
     struct relay *relay = relay_for(shard, size_class);
-    if (!load_relaxed(&relay->wanted)) return false;
+    enum state state = load_relaxed(&relay->state);
+    if (state == UNUSED) store_relaxed(&relay->state, OFFERED);
+    if (state != OPEN) return false;
     lock_acquire(&relay->lock);
     size_t held = load_relaxed(&relay->count), total = held + count;
     bool fits = total <= MOST_BLOCKS && total * classes.size[size_class] <= MOST_BYTES;
@@ -74,8 +80,8 @@ bool relay_offer(unsigned shard, size_t size_class, void *const *blocks, size_t 
 void relays_flush(bool only_idle) {
     for (struct relay *relay = relays; relay < relays_end(); relay++) {
         if (!load_relaxed(&relay->count)) continue;
-        if (only_idle && load_relaxed(&relay->wanted)) {
-            store_relaxed(&relay->wanted, false);
+        if (only_idle && load_relaxed(&relay->state) == OPEN) {
+            store_relaxed(&relay->state, OFFERED);
             continue;
         }
         lock_acquire(&relay->lock);

@@ -2,9 +2,8 @@
  * be fetched again at once. A relay hands them from a cache that overflows to one that has run dry,
  * without a look at their spans. There is one for each class and group of shards.
  *
- * It holds blocks only while they flow both ways. If it stays full it sends them all home, and
- * accepts no more until someone has asked for some. So a large heap that is being freed leaves
- * nothing here. */
+ * It holds blocks only while they flow both ways, and sends them all home if it stays full. So a
+ * large heap that is being freed leaves nothing here. */
 #ifndef TARN_SPAN_RELAY_H
 #define TARN_SPAN_RELAY_H
 
@@ -17,7 +16,7 @@ enum { FIRST_RELAYED_CLASS = 24 };
 /* Takes up to `count` blocks, which end at `end`. Returns how many. */
 size_t relay_take(unsigned shard, size_t size_class, void **end, size_t count);
 
-/* Takes over all of the blocks, or none. */
+/* Takes over all of the blocks, or none. The class is a relayed one. */
 bool relay_offer(unsigned shard, size_t size_class, void *const *blocks, size_t count);
 
 /* Sends home the blocks of every relay, or of those that nobody has asked since the last such

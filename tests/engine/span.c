@@ -3,6 +3,7 @@
 
 #include "span/central.h"
 #include "span/class.h"
+#include "span/relay.h"
 #include "span/run_cache.h"
 #include "span/shard.h"
 
@@ -251,6 +252,63 @@ TEST(without_memory_nothing_is_taken) {
     check_heap_holds(0);
 }
 
+/* Relays */
+
+enum { RELAYED = 8 };
+
+static size_t in_relays(size_t size_class) {
+    size_t counts[CLASS_COUNT] = {0};
+    relays_count_blocks(counts);
+    return counts[size_class];
+}
+
+/* Fills `blocks`, and opens the relay of their class. */
+static size_t open_relay(size_t count) {
+    size_t size_class = class_of(4 * KIB);
+    void *taken[RELAYED];
+    take_all(0, size_class, blocks, count);
+    assert_int_equal(relay_take(0, size_class, taken + RELAYED, RELAYED), 0);
+    for (int i = 0; i < 2; i++) assert_false(relay_offer(1, size_class, blocks, RELAYED));
+    assert_int_equal(relay_take(0, size_class, taken + RELAYED, RELAYED), 0);
+    return size_class;
+}
+
+TEST(a_relay_hands_blocks_from_one_shard_to_another) {
+    size_t size_class = open_relay(RELAYED);
+    void *taken[2 * RELAYED] = {0};
+    assert_true(relay_offer(1, size_class, blocks, RELAYED));
+    check_heap_holds(0);
+    assert_int_equal(relay_take(2, size_class + 1, taken + RELAYED, RELAYED), 0);
+    assert_int_equal(relay_take(2, size_class, taken + 2 * RELAYED, 3), 3);
+    assert_int_equal(relay_take(0, size_class, taken + 2 * RELAYED - 3, RELAYED), RELAYED - 3);
+    assert_null(taken[RELAYED - 1]);
+    assert_memory_equal(taken + RELAYED, blocks, RELAYED * sizeof *blocks);
+    check_heap_holds(RELAYED);
+}
+
+TEST(blocks_that_flow_one_way_do_not_stay_in_a_relay) {
+    enum { COUNT = 1024 };
+    size_t size_class = open_relay(COUNT), most = 0;
+    for (void **batch = blocks; batch < blocks + COUNT; batch += RELAYED) {
+        if (!relay_offer(1, size_class, batch, RELAYED)) central_return(size_class, batch, RELAYED);
+        most = max_size(most, in_relays(size_class));
+    }
+    assert_in_range(most, RELAYED, MIB / (4 * KIB));
+    assert_int_equal(check_heap().spans, 0);
+}
+
+TEST(a_relay_is_emptied_once_nobody_asks) {
+    size_t size_class = open_relay(RELAYED);
+    assert_true(relay_offer(1, size_class, blocks, RELAYED));
+    relays_flush(true);
+    assert_int_equal(relay_take(0, size_class, blocks + 1, 1), 1);
+    relays_flush(true);
+    assert_int_equal(in_relays(size_class), RELAYED - 1);
+    relays_flush(true);
+    assert_int_equal(in_relays(size_class), 0);
+    check_heap_holds(1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         fresh_test(each_size_gets_the_smallest_class_that_holds_it),
@@ -269,6 +327,9 @@ int main(void) {
         fresh_test(a_shard_adopts_spans_rather_than_grow),
         fresh_test(hollowed_spans_keep_their_survivors_and_are_used_again),
         fresh_test(without_memory_nothing_is_taken),
+        fresh_test(a_relay_hands_blocks_from_one_shard_to_another),
+        fresh_test(blocks_that_flow_one_way_do_not_stay_in_a_relay),
+        fresh_test(a_relay_is_emptied_once_nobody_asks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

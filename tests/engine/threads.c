@@ -6,6 +6,7 @@
 #include "heap/thread.h"
 #include "heap/upkeep.h"
 #include "heap/world.h"
+#include "span/relay.h"
 #include "span/shard.h"
 
 #include <sched.h>
@@ -126,6 +127,39 @@ TEST(spans_change_shards_while_their_blocks_return) {
     check_heap_holds(0);
 }
 
+/* Threads swap messages through a few mailboxes, so their caches overflow with each other's. */
+enum { MAILBOXES = 512 };
+static _Atomic(size_t *) mailboxes[MAILBOXES];
+static _Atomic bool relayed;
+
+static void *swap_messages(void *number) {
+    uint64_t seed = (size_t)number;
+    for (size_t step = 0; step < 20000; step++) {
+        size_t words = 128 << random_below(&seed, 6), counts[CLASS_COUNT] = {0};
+        size_t *message = tarn_malloc(words * sizeof *message);
+        message[0] = words;
+        message[words - 1] = (uintptr_t)message;
+        message = atomic_exchange(&mailboxes[random_below(&seed, MAILBOXES)], message);
+        if (message) assert_int_equal(message[message[0] - 1], (uintptr_t)message);
+        if (message) message[message[0] - 1] = 0;
+        tarn_free(message);
+        if (step % 64) continue;
+        relays_count_blocks(counts);
+        if (counts[class_of(words * sizeof *message)]) store_relaxed(&relayed, true);
+        sched_yield();
+    }
+    running--;
+    return NULL;
+}
+
+TEST(messages_pass_through_relays) {
+    run_together(THREADS, swap_messages, interfere);
+    assert_true(relayed);
+    for (size_t i = 0; i < MAILBOXES; i++) tarn_free(mailboxes[i]);
+    tarn_trim();
+    assert_int_equal(check_heap().spans, 0);
+}
+
 static void *grow_a_huge_block(void *number) {
     struct model *model = &models[(size_t)number];
     for (size_t size = 32 * MIB; size < 100 * MIB; size += size / 2)
@@ -188,6 +222,7 @@ int main(void) {
         fresh_test(threads_trade_blocks),
         fresh_test(threads_trade_blocks_when_memory_is_short),
         fresh_test(spans_change_shards_while_their_blocks_return),
+        fresh_test(messages_pass_through_relays),
         fresh_test(huge_blocks_move_at_once),
         fresh_test(a_lock_excludes),
         fresh_test(threads_end_at_every_stage_and_leave_nothing),
