@@ -12,6 +12,7 @@ int main() { // NOLINT(bugprone-exception-escape)
     try {
         tarn::heap_scope scope(task);
         std::vector<int> numbers(1000000);
+        std::printf("it fits, at %p\n", static_cast<void *>(numbers.data()));
     } catch (const std::bad_alloc &) {
         std::puts("the task needs more than 1 MiB");
         return 0;

@@ -84,7 +84,8 @@ static NOINLINE void *new_slowly(size_t size, size_t alignment, unsigned kind) {
 }
 
 ALWAYS_INLINE void *try_aligned(size_t size, size_t alignment) {
-    return cache_pop(self.source, is_power_of_two(alignment) ? class_of_aligned(size, alignment) : 0);
+    return cache_pop(self.source,
+                     is_power_of_two(alignment) ? class_of_aligned(size, alignment) : 0);
 }
 
 static void *own_new(size_t size) {
