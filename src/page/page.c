@@ -90,6 +90,22 @@ static struct run *find_room(size_t pages, size_t *alignment, unsigned flags) {
     return run ? run : frames_map(pages + excess_over(*alignment, FRAME_PAGES));
 }
 
+/* The stretch that is cleared unseen doubles for as long as OS pages turn out to be dirty. */
+void page_clear(char *start, size_t size) {
+    enum { STEP = 4 * KIB, LEAST_CHECKED = 128 * KIB };
+    size_t stretch = size < LEAST_CHECKED ? size : STEP;
+    for (size_t length; size; start += length, size -= length) {
+        length = min_size(size, STEP);
+        if (stretch < size && !start[0] && !memcmp(start, start + 1, length - 1)) {
+            stretch = STEP;
+            continue;
+        }
+        length = min_size(size, stretch);
+        memset(start, 0, length);
+        stretch *= 2;
+    }
+}
+
 static void make_zero(struct page_range dirty, bool by_purging) {
     char *start = page_address(dirty.first), *end = page_address(dirty.end);
     char *inner_start = (char *)align_up((uintptr_t)start, os_page_size);
@@ -99,7 +115,7 @@ static void make_zero(struct page_range dirty, bool by_purging) {
         memset(start, 0, (size_t)(inner_start - start));
         start = inner_end;
     }
-    memset(start, 0, (size_t)(end - start));
+    page_clear(start, (size_t)(end - start));
 }
 
 static void unlock_and_purge(bool surplus) {

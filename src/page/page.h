@@ -21,6 +21,10 @@ struct run *page_take(size_t pages, size_t alignment, unsigned flags);
 /* Adds up to `count` runs to the list, if they are resident already. */
 void page_take_warm(size_t pages, size_t count, struct list *runs);
 
+/* Makes these bytes zero. Of a long stretch it only reads the parts that are zero already, so that
+ * what the program never touched stays out of memory. */
+void page_clear(char *start, size_t size);
+
 /* Takes back a run without tags. This may purge, so it is best called with no lock held. */
 void page_release(struct run *run);
 

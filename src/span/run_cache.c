@@ -2,8 +2,6 @@
 
 #include "span/shard.h"
 
-#include <string.h>
-
 #define LONGEST 64 /* pages */
 #define BUDGET (16 * MIB / PAGE_BYTES)
 #define LEAST_ROOM (512 * KIB / PAGE_BYTES)
@@ -96,7 +94,7 @@ static struct run *take_cached(struct run_cache *cache, size_t pages, unsigned f
     if (!run) note_miss(cache);
     store_relaxed(&cache->used, true);
     lock_release(&cache->lock);
-    if (run && flags & PAGE_ZEROED) memset(run->start, 0, run_bytes(run));
+    if (run && flags & PAGE_ZEROED) page_clear(run->start, run_bytes(run));
     return run;
 }
 
