@@ -84,7 +84,7 @@ void cache_flush(struct cache *cache);
 void cache_review(struct cache *cache, unsigned ticks);
 
 /* Adds the blocks of each class in all caches and relays to `blocks`. Running threads make it
- * approximate. The caller holds every lock. */
+ * approximate. The caller holds caches_lock. */
 void caches_count_blocks(size_t blocks[CLASS_COUNT]);
 
 /* In the child of a fork: abandons all other caches, which may be in the middle of a change. */

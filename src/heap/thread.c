@@ -9,6 +9,9 @@
 
 enum { UNCACHED_CALLS = 32, CALLS_BETWEEN_CLOCKS = 16, REVIEW_MILLISECONDS = 64 };
 
+/* So many slow calls outweigh a look at every bin when the thread ends. */
+enum { BUSY_THREAD_CALLS = 256 };
+
 /* So many allocations between two reviews show that a thread is busy. */
 enum { VIGIL_CALLS = 4096 };
 #define VIGIL_STOCK (12 * MIB / PAGE_BYTES)
@@ -41,6 +44,7 @@ static void thread_end(void) {
     self.stage = THREAD_ENDED;
     self.fast = self.source = self.cache = NO_CACHE;
     if (cache != NO_CACHE) parking_leave(self.shard, cache);
+    if (self.slow_calls >= BUSY_THREAD_CALLS) upkeep_after_thread();
     shard_leave(self.shard);
 }
 

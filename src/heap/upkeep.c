@@ -13,6 +13,7 @@ enum { PERIOD_MILLISECONDS = 500 };
 #define LEAST_GROWTH_STEP (4 * MIB / PAGE_BYTES)
 #define MOST_GROWTH_STEP (64 * MIB / PAGE_BYTES)
 #define MOST_HOLLOWED_IN_PERIOD (64 * MIB)
+#define TOLERATED_PINNED (8 * MIB)
 
 _Atomic size_t upkeep_due_at_growth = LEAST_GROWTH_STEP;
 
@@ -39,6 +40,14 @@ void upkeep_after_growth(void) {
     if (growth - due > SIZE_MAX / 2) return;
     if (!atomic_compare_exchange_strong(&upkeep_due_at_growth, &due, growth + step)) return;
     central_hollow_surplus(2 * min_size(growth - due + step, MOST_GROWTH_STEP) * PAGE_BYTES);
+}
+
+void upkeep_after_thread(void) {
+    size_t taken = page_counts().taken * PAGE_BYTES;
+    if (taken <= TOLERATED_PINNED || central_open_bytes() <= max_size(TOLERATED_PINNED, taken / 3))
+        return;
+    parking_clear();
+    relays_flush(false);
 }
 
 /* Releasing runs may purge by itself. */

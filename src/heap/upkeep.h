@@ -18,6 +18,10 @@ static inline void upkeep_by_growth(void) {
     if (unlikely(overdue <= SIZE_MAX / 2)) upkeep_after_growth();
 }
 
+/* For when a busy thread has ended. If much of the heap is free space inside spans, this sends home
+ * the blocks that no thread holds. Each may pin a span, and nobody may read the clock again. */
+void upkeep_after_thread(void);
+
 /* Gives back all that it can, and returns how many bytes that was. */
 size_t upkeep_trim(void);
 

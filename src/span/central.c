@@ -215,6 +215,14 @@ size_t central_hollow_all(void) {
     return purged;
 }
 
+size_t central_open_bytes(void) {
+    size_t bytes = 0;
+    for (unsigned shard = 0; shard < load_relaxed(&shards_used); shard++)
+        for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
+            bytes += bin_open_blocks(&stations[shard][size_class].bin) * classes.size[size_class];
+    return bytes;
+}
+
 struct bin *central_bin(unsigned shard, size_t size_class) {
     return &stations[shard][size_class].bin;
 }

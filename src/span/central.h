@@ -26,6 +26,9 @@ void central_hollow_surplus(size_t most);
 /* Purges inside every span, and returns the bytes given back. */
 size_t central_hollow_all(void);
 
+/* About how much is free inside spans and has not been purged. It looks at every bin. */
+size_t central_open_bytes(void);
+
 /* For reading. Only a caller that holds every lock may look at more than its counts. */
 struct bin *central_bin(unsigned shard, size_t size_class);
 
