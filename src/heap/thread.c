@@ -1,6 +1,7 @@
 #include "heap/thread.h"
 
 #include "heap/mode.h"
+#include "heap/orphans.h"
 #include "heap/parking.h"
 #include "heap/private.h"
 #include "heap/upkeep.h"
@@ -43,9 +44,19 @@ static void thread_end(void) {
     struct cache *cache = self.cache;
     self.stage = THREAD_ENDED;
     self.fast = self.source = self.cache = NO_CACHE;
-    if (cache != NO_CACHE) parking_leave(self.shard, cache);
+    if (cache != NO_CACHE) {
+        orphans_strike(&self);
+        parking_leave(self.shard, cache);
+    }
     if (self.slow_calls >= BUSY_THREAD_CALLS) upkeep_after_thread();
     shard_leave(self.shard);
+}
+
+/* Does for a thread that has gone what thread_end would have done. */
+static void bury(struct cache *orphan) {
+    if (!orphan) return;
+    shard_leave((unsigned)orphan->shard_tag >> TAG_SHARD_SHIFT);
+    cache_destroy(orphan);
 }
 
 static void make_cache(void) {
@@ -54,7 +65,10 @@ static void make_cache(void) {
     if (self.stage == THREAD_ENDED || self.cache != NO_CACHE) return;
     struct cache *cache = parking_take(shard);
     if (!cache) cache = cache_create(shard);
-    if (cache) self.cache = cache;
+    if (cache) {
+        self.cache = cache;
+        bury(orphans_note(&self, cache));
+    }
     thread_choose_path();
 }
 
@@ -119,6 +133,7 @@ void threads_start(void) { os_thread_on_exit(thread_end); }
 void threads_reset_in_child(void) {
     private_reset_in_child();
     parking_forget();
+    orphans_forget();
     caches_keep_only(self.cache);
     shards_keep_only(self.stage == THREAD_JOINED ? self.shard : MOST_SHARDS);
 }
