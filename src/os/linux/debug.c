@@ -19,8 +19,15 @@ void os_break(void) { raise(SIGTRAP); }
 static void (*explain_fault)(void *address, const void *context);
 static struct sigaction usual_action;
 
+/* QEMU 7 enters a handler with a misaligned stack. */
+#ifdef __x86_64__
+#define SIGNAL_HANDLER __attribute__((force_align_arg_pointer))
+#else
+#define SIGNAL_HANDLER
+#endif
+
 /* On return the instruction runs again, and faults again. */
-static void on_fault(int number, siginfo_t *info, void *context) {
+SIGNAL_HANDLER static void on_fault(int number, siginfo_t *info, void *context) {
     bool sent = info->si_code <= 0;
     if (!sent) explain_fault(info->si_addr, context);
     sigaction(number, &usual_action, NULL);
