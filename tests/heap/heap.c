@@ -236,6 +236,10 @@ TEST(what_heaps_keep_is_taken_back_before_malloc_is_refused) {
 TEST(hollow_spans_do_not_pass_for_warm) {
     static void *blocks[1000];
     tarn_heap *heap = tarn_heap_create(NULL);
+    if (os_page_size > PAGE_BYTES) { /* a span that shares an OS page cannot be purged whole */
+        tarn_heap_destroy(heap);
+        skip();
+    }
     for (size_t i = 0; i < COUNT_OF(blocks); i++) blocks[i] = tarn_heap_alloc(heap, 4 * KIB);
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
         if (i % 8) tarn_free(blocks[i]);
