@@ -1,15 +1,14 @@
 /* Refilling and emptying the stacks of a cache, and deciding how deep each should be.
  *
  * A stack starts with no room at all. It doubles when it has missed often enough to be worth the
- * memory, and halves when idle. What stacks could hold is charged to one budget for the process,
- * since nobody can take blocks from a thread that sleeps. */
+ * memory, and halves when idle. */
 #include "heap/cache.h"
 
+#include "heap/ration.h"
+#include "heap/shelf.h"
 #include "page/metadata.h"
-#include "page/page.h"
 #include "span/central.h"
 #include "span/relay.h"
-#include "span/shard.h"
 
 #include <string.h>
 
@@ -17,11 +16,6 @@ enum { HIGHEST_ORDER = 9, DRAINING_ORDER = 4, LARGEST_NODE_CLASS = 3 };
 #define FIRST_STACK_BYTES KIB
 #define MOST_STACK_BYTES (256 * KIB)
 #define BYTES_WORTH_A_MISS (2 * KIB)
-
-/* A cache may always have the least, and never has more than the most. */
-#define LEAST_CACHE_BYTES (48 * KIB)
-#define MODEST_CACHE_BYTES (512 * KIB)
-#define MOST_CACHE_BYTES (4 * MIB)
 
 static void *const nothing;
 #define NO_ARRAY ((void **)&nothing)
@@ -31,16 +25,7 @@ _Static_assert(sizeof(struct cache) <= 4 * KIB, "records come in powers of two")
 
 struct lock caches_lock;
 static struct list caches;
-static _Atomic size_t cache_count, total_charged;
 
-static size_t budget(void) {
-    size_t usual = max_size(32 * MIB, shard_count * MIB), limit = page_limit() * PAGE_BYTES;
-    return limit ? min_size(usual, limit / 8) : usual;
-}
-
-static unsigned shard_of(const struct cache *cache) {
-    return (unsigned)cache->shard_tag >> TAG_SHARD_SHIFT;
-}
 static size_t class_of_stack(size_t stack) { return stack % CLASS_COUNT; }
 static size_t room_at(unsigned order) { return ((size_t)1 << order) - 1; }
 
@@ -80,7 +65,7 @@ static bool stack_spill(struct cache *cache, size_t stack, size_t kept) {
 }
 
 static bool is_foreign(const struct cache *cache, const void *block) {
-    return page_tag(page_of(block)) >> TAG_SHARD_SHIFT != shard_of(cache);
+    return page_tag(page_of(block)) >> TAG_SHARD_SHIFT != cache_shard(cache);
 }
 
 /* Offers the older half of a full stack to the relay, if its blocks seem to come from elsewhere. */
@@ -89,7 +74,7 @@ static bool stack_pass_on(struct cache *cache, size_t stack) {
     if (stack < FIRST_RELAYED_CLASS || stack >= CLASS_COUNT || !count) return false;
     void **oldest = cache->top[stack] + kept;
     if (!is_foreign(cache, oldest[0]) && !is_foreign(cache, oldest[count - 1])) return false;
-    if (!relay_offer(shard_of(cache), stack, oldest, count)) return false;
+    if (!relay_offer(cache_shard(cache), stack, oldest, count)) return false;
     stack_drop(cache, stack, kept, count);
     return true;
 }
@@ -97,7 +82,8 @@ static bool stack_pass_on(struct cache *cache, size_t stack) {
 /* Does nothing if there is no memory for the new array. */
 static void stack_resize(struct cache *cache, size_t stack, unsigned order) {
     unsigned old_order = order_of(cache, stack);
-    void **array = order ? metadata_allocate(sizeof(void *) << order, shard_of(cache)) : NO_ARRAY;
+    void **array =
+        order ? metadata_allocate(sizeof(void *) << order, cache_shard(cache)) : NO_ARRAY;
     if (!array) return;
     stack_spill(cache, stack, room_at(order));
     size_t depth = depth_of(cache, stack);
@@ -107,28 +93,15 @@ static void stack_resize(struct cache *cache, size_t stack, unsigned order) {
     set_top(cache, stack, top);
     cache->limit[stack] = array;
     cache->use[stack].order = (uint8_t)order;
-
-    /* Only what exceeds the least is counted, so small caches never touch the shared total. */
-    size_t before = excess_over(cache->charged, LEAST_CACHE_BYTES);
-    cache->charged += bytes_at(stack, order) - bytes_at(stack, old_order);
-    size_t change = excess_over(cache->charged, LEAST_CACHE_BYTES) - before;
-    if (change) atomic_fetch_add_explicit(&total_charged, change, memory_order_relaxed);
+    ration_change(&cache->ration, bytes_at(stack, old_order), bytes_at(stack, order));
 }
 
-static size_t fair_share(void) { return budget() / max_size(load_relaxed(&cache_count), 1); }
-
-/* Half of the budget is kept for modest caches, so that a few busy threads cannot take it all and
- * then sleep. */
-static bool can_afford(const struct cache *cache, size_t more) {
-    size_t wanted = cache->charged + more;
-    if (wanted <= LEAST_CACHE_BYTES) return true;
-    size_t available =
-        wanted <= min_size(fair_share(), MODEST_CACHE_BYTES) ? budget() : budget() / 2;
-    return wanted <= MOST_CACHE_BYTES && load_relaxed(&total_charged) + more <= available;
-}
-
-/* Halves the next stack that holds more bytes than this one would after growing. */
-static void shrink_a_larger_stack(struct cache *cache, size_t bytes) {
+/* Halves the shelf or the next stack that has room for over twice as many bytes. */
+static void shrink_something_larger(struct cache *cache, size_t bytes) {
+    if (cache->shelf.room * PAGE_BYTES > max_size(2 * bytes, cache->ration / 2)) {
+        shelf_resize(cache, cache->shelf.room / 2);
+        return;
+    }
     for (size_t looks = 0; looks < STACK_COUNT; looks++) {
         size_t stack = cache->next_victim = (cache->next_victim + 1) % STACK_COUNT;
         unsigned order = order_of(cache, stack);
@@ -146,8 +119,8 @@ static void stack_note_miss(struct cache *cache, size_t stack) {
     if (use->misses++ <= bytes / BYTES_WORTH_A_MISS) return;
     use->misses = 1;
     if (next > HIGHEST_ORDER || bytes > MOST_STACK_BYTES) return;
-    if (!can_afford(cache, more)) shrink_a_larger_stack(cache, bytes);
-    if (can_afford(cache, more)) stack_resize(cache, stack, next);
+    if (!ration_may_grow(cache->ration, more)) shrink_something_larger(cache, bytes);
+    if (ration_may_grow(cache->ration, more)) stack_resize(cache, stack, next);
 }
 
 void *cache_refill(struct cache *cache, size_t size_class) {
@@ -155,14 +128,14 @@ void *cache_refill(struct cache *cache, size_t size_class) {
     size_t room = room_at(order_of(cache, size_class)), wanted = (room + 1) / 2;
     void *block = NULL;
     if (wanted <= 1) {
-        if (!relay_take(shard_of(cache), size_class, &block + 1, 1))
-            central_take(shard_of(cache), size_class, &block, 1);
+        if (!relay_take(cache_shard(cache), size_class, &block + 1, 1))
+            central_take(cache_shard(cache), size_class, &block, 1);
         return block;
     }
     void **bottom = cache->limit[size_class] + room;
-    size_t taken = relay_take(shard_of(cache), size_class, bottom, wanted);
+    size_t taken = relay_take(cache_shard(cache), size_class, bottom, wanted);
     if (!taken) {
-        taken = central_take(shard_of(cache), size_class, bottom - wanted, wanted);
+        taken = central_take(cache_shard(cache), size_class, bottom - wanted, wanted);
         if (taken < wanted) memmove(bottom - taken, bottom - wanted, taken * sizeof *bottom);
     }
     set_top(cache, size_class, bottom - taken);
@@ -186,7 +159,8 @@ ALWAYS_INLINE void fetch_ahead(const struct cache *cache, size_t size_class) {
     size_t size = classes.size[size_class];
     uintptr_t newest = (uintptr_t)cache->top[size_class][0];
     if (newest - (uintptr_t)cache->top[size_class][ROW] != ROW * size) return;
-    if (load_relaxed(&central_bin(shard_of(cache), size_class)->blocks) * size < COLD_BYTES) return;
+    if (load_relaxed(&central_bin(cache_shard(cache), size_class)->blocks) * size < COLD_BYTES)
+        return;
     for (size_t offset = 0; offset < BATCH * size; offset += CACHE_LINE)
         __builtin_prefetch((void *)(newest + LEAD + offset));
 }
@@ -213,13 +187,17 @@ void cache_overflow(struct cache *cache, size_t stack, void *block) {
 }
 
 void cache_flush(struct cache *cache) {
+    shelf_resize(cache, 0);
     for (size_t stack = 0; stack < STACK_COUNT; stack++)
         if (order_of(cache, stack)) stack_resize(cache, stack, 0);
 }
 
 void cache_review(struct cache *cache, unsigned ticks) {
-    bool greedy = cache->charged > max_size(2 * fair_share(), LEAST_CACHE_BYTES) &&
-                  load_relaxed(&total_charged) > budget() - budget() / 8;
+    bool greedy = ration_is_greedy(cache->ration);
+    size_t halvings = cache->shelf.used ? greedy : min_size(ticks, HIGHEST_ORDER + 1);
+    shelf_resize(cache, cache->shelf.room >> halvings);
+    cache->shelf.used = false;
+
     for (size_t stack = 0; stack < STACK_COUNT; stack++) {
         struct stack_use *use = &cache->use[stack];
         unsigned order = order_of(cache, stack);
@@ -237,7 +215,7 @@ struct cache *cache_create(unsigned shard) {
     cache->shard_tag = shard << TAG_SHARD_SHIFT;
     lock_acquire(&caches_lock);
     list_push_front(&caches, &cache->link);
-    add_relaxed(&cache_count, 1);
+    ration_begin();
     lock_release(&caches_lock);
     return cache;
 }
@@ -246,7 +224,7 @@ void cache_destroy(struct cache *cache) {
     cache_flush(cache);
     lock_acquire(&caches_lock);
     list_remove(&caches, &cache->link);
-    subtract_relaxed(&cache_count, 1);
+    ration_end();
     lock_release(&caches_lock);
     metadata_free(cache, sizeof *cache);
 }
@@ -258,10 +236,16 @@ void caches_count_blocks(size_t blocks[CLASS_COUNT]) {
             blocks[class_of_stack(stack)] += depth_of((struct cache *)link, stack);
 }
 
+size_t caches_count_shelved(void) {
+    size_t pages = 0;
+    for (struct link *link = caches.first; link; link = link->next)
+        pages += load_relaxed(&((struct cache *)link)->shelf.runs.pages);
+    return pages;
+}
+
 void caches_keep_only(struct cache *cache) {
     bool has_one = cache != &empty_cache;
     caches = (struct list){0};
     if (has_one) list_push_front(&caches, &cache->link);
-    store_relaxed(&cache_count, has_one);
-    store_relaxed(&total_charged, excess_over(cache->charged, LEAST_CACHE_BYTES));
+    rations_keep_only(has_one ? &cache->ration : NULL);
 }

@@ -16,6 +16,7 @@
 #include "base/message.h"
 #include "os/lock.h"
 #include "span/class.h"
+#include "span/run_lists.h"
 
 /* A class has the stack of its number, and the lower ones an outbox at CLASS_COUNT above that. */
 enum { OUTBOX_CLASSES = 24, STACK_COUNT = CLASS_COUNT + OUTBOX_CLASSES };
@@ -31,12 +32,23 @@ struct cache {
         uint8_t last_depth; /* the low bits of how many it held at the last review */
         uint16_t misses;    /* recent ones */
     } use[STACK_COUNT];
-    size_t charged; /* bytes of the budget: what the stacks would hold if full */
     size_t next_victim;
+    size_t ration; /* what the stacks and the shelf would hold if full */
+
+    struct shelf {              /* see shelf.h */
+        size_t room;            /* pages */
+        size_t spills, regrets; /* blocks that it let go, and that it missed after that */
+        bool used;              /* since the last review */
+        struct run_lists runs;
+    } shelf;
 };
 
 /* Every stack of this cache is both empty and full, so that a thread without one needs no test. */
 extern INTERNAL const struct cache empty_cache;
+
+static inline unsigned cache_shard(const struct cache *cache) {
+    return (unsigned)cache->shard_tag >> TAG_SHARD_SHIFT;
+}
 
 /* A block, or NULL if the stack is empty. */
 ALWAYS_INLINE void *cache_pop(struct cache *cache, size_t size_class) {
@@ -77,15 +89,18 @@ void *cache_refill(struct cache *cache, size_t size_class);
 /* For when cache_push has failed. */
 void cache_overflow(struct cache *cache, size_t stack, void *block);
 
-/* Returns every block. The stacks start small again. */
+/* Returns every block. The stacks and the shelf start small again. */
 void cache_flush(struct cache *cache);
 
-/* Shrinks the stacks that have been idle since the last review, `ticks` ago. */
+/* Shrinks what has been idle since the last review, `ticks` ago. */
 void cache_review(struct cache *cache, unsigned ticks);
 
 /* Adds the blocks of each class in all caches and relays to `blocks`. Running threads make it
  * approximate. The caller holds caches_lock. */
 void caches_count_blocks(size_t blocks[CLASS_COUNT]);
+
+/* The pages on all shelves, likewise. */
+size_t caches_count_shelved(void);
 
 /* In the child of a fork: abandons all other caches, which may be in the middle of a change. */
 void caches_keep_only(struct cache *cache);

@@ -3,6 +3,7 @@
 #include "base/failure.h"
 #include "heap/large.h"
 #include "heap/private.h"
+#include "heap/shelf.h"
 #include "heap/thread.h"
 #include "heap/upkeep.h"
 #include "span/central.h"
@@ -26,10 +27,24 @@ static NOINLINE void *allocate_small(size_t size_class) {
     return block;
 }
 
+/* A shelf is small, so it takes a block half as long again to hit often. Not so one to be cleared.
+ */
+static void *take_shelved(size_t size, bool zeroed) {
+    size_t pages = pages_for(size);
+    struct large *large = shelf_take(self.cache, pages, zeroed ? 0 : pages / 2);
+    if (!large) return NULL;
+    large->used = (uint32_t)pages;
+    large->zeroed = zeroed;
+    if (zeroed) page_clear(large->run.start, run_bytes(&large->run));
+    return large->run.start;
+}
+
 static NOINLINE void *allocate_large(size_t size, size_t alignment, bool zeroed) {
     if (size > RUN_MOST_BYTES || alignment > RUN_MOST_BYTES) return out_of_memory();
     unsigned shard = thread_shard(), attempt = 0;
     thread_tend();
+    void *block = alignment <= PAGE_BYTES && size ? take_shelved(size, zeroed) : NULL;
+    if (block) return block;
     struct run *run;
     while (!(run = large_take(shard, size, alignment, zeroed)))
         if (!upkeep_make_room(size, attempt++)) return out_of_memory();
@@ -54,7 +69,9 @@ void *general_allocate_in(struct tarn_heap *heap, size_t size, size_t alignment,
 /* The run of a block whose page has no class. */
 static struct run *large_run(const void *block, unsigned tag) {
     if (tag != TAG_LARGE || (uintptr_t)block % PAGE_BYTES) misuse_unknown_block(block);
-    return page_run(page_of(block));
+    struct run *run = page_run(page_of(block));
+    if (large_is_shelved(run)) misuse_double_free(block);
+    return run;
 }
 
 static NOINLINE void free_small_slowly(void *block, unsigned tag, size_t size_class) {
@@ -75,8 +92,10 @@ ALWAYS_INLINE void free_small(struct cache *cache, void *block, unsigned tag, si
 
 static NOINLINE void free_large(void *block, unsigned tag) {
     struct run *run = large_run(block, tag);
-    page_mark(page_of(block), run, TAG_NONE);
-    large_release(self.shard, run);
+    if (!shelf_put(self.cache, (struct large *)run)) {
+        page_mark(page_of(block), run, TAG_NONE);
+        large_release(self.shard, run);
+    }
     thread_tend();
     thread_consider_vigil();
 }

@@ -13,13 +13,6 @@
  * one of about its size has just been freed that was of the second. */
 #define LAZY_PAGES (4 * MIB / PAGE_BYTES)
 
-struct large {
-    struct run run;
-    void *owner;   /* as in a span */
-    uint32_t used; /* the most pages that were asked for; the rest is untouched headroom */
-    bool zeroed;
-};
-
 static _Atomic size_t dense_pages;
 
 static bool is_zero(const uint64_t *words, size_t count) {
@@ -46,6 +39,7 @@ struct run *large_take(unsigned shard, size_t size, size_t alignment, bool zeroe
     if (!large) return NULL;
     large->used = (uint32_t)pages;
     large->zeroed = zeroed;
+    store_relaxed(&large->shelved, false);
     return &large->run;
 }
 

@@ -4,6 +4,19 @@
 
 #include "page/run.h"
 
+struct large {
+    struct run run;
+    void *owner;   /* as in a span */
+    uint32_t used; /* the most pages that were asked for; the rest is untouched headroom */
+    bool zeroed;
+    _Atomic bool shelved; /* freed, although it has its tag: see shelf.h */
+};
+
+/* For a run that is tagged TAG_LARGE. */
+static inline bool large_is_shelved(const struct run *run) {
+    return load_relaxed(&((struct large *)run)->shelved);
+}
+
 /* These return NULL if the page cache refuses. Neither size nor alignment is above RUN_MOST_BYTES.
  * The run has no tag yet. */
 struct run *large_take(unsigned shard, size_t size, size_t alignment, bool zeroed);

@@ -11,7 +11,7 @@ struct cache *parking_take(unsigned shard) {
 }
 
 void parking_leave(unsigned shard, struct cache *cache) {
-    if (cache->charged <= MOST_PARKED_BYTES) cache = atomic_exchange(&parked[shard], cache);
+    if (cache->ration <= MOST_PARKED_BYTES) cache = atomic_exchange(&parked[shard], cache);
     if (cache) cache_destroy(cache);
 }
 

@@ -55,7 +55,7 @@ static void thread_end(void) {
 /* Does for a thread that has gone what thread_end would have done. */
 static void bury(struct cache *orphan) {
     if (!orphan) return;
-    shard_leave((unsigned)orphan->shard_tag >> TAG_SHARD_SHIFT);
+    shard_leave(cache_shard(orphan));
     cache_destroy(orphan);
 }
 

@@ -1,5 +1,6 @@
 #include "insight/occupancy.h"
 
+#include "heap/large.h"
 #include "os/memory.h"
 #include "span/class.h"
 
@@ -50,6 +51,7 @@ enum run_use run_use(const struct run *run) {
     switch (tag & TAG_CLASS_MASK) {
     case TAG_FREE: return USE_FREE;
     case TAG_CACHED: return USE_CACHED;
+    case TAG_LARGE: return large_is_shelved(run) ? USE_CACHED : USE_WHOLE;
     case TAG_POOL: return USE_POOL;
     case TAG_PRIVATE: return ((const struct span *)run)->capacity ? USE_SPAN : USE_WHOLE;
     default: return class_of_tag(tag) ? USE_SPAN : USE_WHOLE;

@@ -29,9 +29,10 @@ static size_t unused_in_class(size_t size_class, size_t free_blocks) {
 
 tarn_usage tarn_stats_usage(void) {
     engine_ensure_started();
-    size_t cached[CLASS_COUNT] = {0}, in_spans = 0, in_run_caches = 0;
+    size_t cached[CLASS_COUNT] = {0}, in_spans = 0;
     lock_acquire(&caches_lock);
     caches_count_blocks(cached);
+    size_t in_run_caches = caches_count_shelved() * PAGE_BYTES;
     lock_release(&caches_lock);
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
         in_spans += unused_in_class(size_class, cached[size_class]);

@@ -41,7 +41,7 @@ static void count_run(struct run *run, void *context) {
     unsigned tag = page_tag(run_first(run));
     tarn_class_stats *row = &walk->survey->classes[class_of_tag(tag)];
     if (class_of_tag(tag)) count_in_class(row, found, span->capacity, span->free_count);
-    if (tag == TAG_LARGE) count_in_class(row, found, 1, 0);
+    if (tag == TAG_LARGE && use == USE_WHOLE) count_in_class(row, found, 1, 0);
 }
 
 static void count_metadata(void *start, size_t size, void *context) {

@@ -1,8 +1,8 @@
 #include "span/run_cache.h"
 
+#include "span/run_lists.h"
 #include "span/shard.h"
 
-#define LONGEST 64 /* pages */
 #define BUDGET (16 * MIB / PAGE_BYTES)
 #define LEAST_ROOM (512 * KIB / PAGE_BYTES)
 #define MOST_ROOM (12 * MIB / PAGE_BYTES)
@@ -13,14 +13,11 @@ enum { EARNED_PAGES_PER_MISS = 16 };
 
 static struct run_cache {
     _Alignas(CACHE_LINE) struct lock lock;
-    uint64_t occupied; /* a bit for each list that has runs */
-    _Atomic size_t pages;
     size_t earned;            /* pages of room beyond the least */
     size_t evicted, regrets;  /* runs */
     _Atomic size_t shortfall; /* pages that were missed since the last eviction */
     _Atomic bool used;
-    unsigned next_victim;
-    struct list lists[LONGEST]; /* by length less one, the newest first */
+    struct run_lists runs;
 } caches[MOST_SHARDS];
 
 /* All caches share a small budget and a part of the heap. */
@@ -38,46 +35,28 @@ static void note_miss(struct run_cache *cache) {
 }
 
 static void enlist(struct run_cache *cache, struct run *run) {
-    list_push_front(&cache->lists[run->pages - 1], &run->link);
-    cache->occupied |= (uint64_t)1 << (run->pages - 1);
-    add_relaxed(&cache->pages, run->pages);
+    run_lists_add(&cache->runs, run);
     page_mark(run_first(run), run, TAG_CACHED);
 }
 
-static struct run *delist(struct run_cache *cache, struct link *link) {
-    struct run *run = (struct run *)link;
-    struct list *list = &cache->lists[run->pages - 1];
-    list_remove(list, link);
-    if (!list->first) cache->occupied &= ~((uint64_t)1 << (run->pages - 1));
-    subtract_relaxed(&cache->pages, run->pages);
-    page_mark(run_first(run), run, TAG_NONE);
-    return run;
-}
-
-/* Takes the oldest run of each length in turn, until at most `kept` pages are left. */
+/* Leaves at most `kept` pages. */
 static void evict_and_unlock(struct run_cache *cache, size_t kept) {
     struct list evicted = {0};
     store_relaxed(&cache->shortfall, 0);
-    while (load_relaxed(&cache->pages) > kept) {
-        uint64_t ahead = cache->occupied & UINT64_MAX << cache->next_victim;
-        unsigned index = lowest_bit(ahead ? ahead : cache->occupied);
-        list_push_back(&evicted, &delist(cache, cache->lists[index].last)->link);
-        cache->evicted++;
-        cache->next_victim = (index + 1) % LONGEST;
-    }
+    cache->evicted += run_lists_evict(&cache->runs, kept, &evicted);
     lock_release(&cache->lock);
     page_release_all(&evicted);
 }
 
 static void flush(struct run_cache *cache, bool idle) {
-    if (!load_relaxed(&cache->pages)) return;
+    if (!load_relaxed(&cache->runs.pages)) return;
     lock_acquire(&cache->lock);
     if (idle) cache->earned -= cache->earned / 4;
     evict_and_unlock(cache, 0);
 }
 
 static void unlock_within_room(struct run_cache *cache) {
-    if (likely(load_relaxed(&cache->pages) <= LEAST_ROOM + cache->earned)) {
+    if (likely(load_relaxed(&cache->runs.pages) <= LEAST_ROOM + cache->earned)) {
         lock_release(&cache->lock);
         return;
     }
@@ -87,11 +66,12 @@ static void unlock_within_room(struct run_cache *cache) {
 }
 
 static struct run *take_cached(struct run_cache *cache, size_t pages, unsigned flags) {
-    size_t most = flags & RUN_ROOMY ? min_size(pages + pages / 4, LONGEST) : pages;
     lock_acquire(&cache->lock);
-    uint64_t fitting = cache->occupied & bit_range(pages - 1, most - pages + 1);
-    struct run *run = fitting ? delist(cache, cache->lists[lowest_bit(fitting)].first) : NULL;
-    if (!run) note_miss(cache);
+    struct run *run = run_lists_take(&cache->runs, pages, flags & RUN_ROOMY ? pages / 4 : 0);
+    if (run)
+        page_mark(run_first(run), run, TAG_NONE);
+    else
+        note_miss(cache);
     store_relaxed(&cache->used, true);
     lock_release(&cache->lock);
     if (run && flags & PAGE_ZEROED) page_clear(run->start, run_bytes(run));
@@ -127,7 +107,8 @@ static bool others_are_due(void) {
 
 struct run *run_cache_take(unsigned shard, size_t pages, size_t alignment, unsigned flags) {
     struct run_cache *cache = &caches[shard];
-    struct run *run = pages <= LONGEST && alignment == 1 ? take_cached(cache, pages, flags) : NULL;
+    struct run *run =
+        pages <= LONGEST_LISTED && alignment == 1 ? take_cached(cache, pages, flags) : NULL;
     if (run) return run;
     if (page_stock() >= pages)
         run = alignment == 1 && !flags ? take_with_spares(cache, pages)
@@ -139,7 +120,7 @@ struct run *run_cache_take(unsigned shard, size_t pages, size_t alignment, unsig
 }
 
 void run_cache_release(unsigned shard, struct run *run) {
-    if (run->pages > LONGEST) {
+    if (run->pages > LONGEST_LISTED) {
         page_release(run);
         return;
     }
@@ -152,7 +133,7 @@ void run_cache_release_all(unsigned shard, struct list *runs) {
     struct list long_runs = {0};
     lock_acquire(&caches[shard].lock);
     for (struct run *run; (run = list_pop(runs));) {
-        if (run->pages > LONGEST)
+        if (run->pages > LONGEST_LISTED)
             list_push_back(&long_runs, &run->link);
         else
             enlist(&caches[shard], run);
@@ -161,7 +142,7 @@ void run_cache_release_all(unsigned shard, struct list *runs) {
     page_release_all(&long_runs);
 }
 
-size_t run_cache_pages(unsigned shard) { return load_relaxed(&caches[shard].pages); }
+size_t run_cache_pages(unsigned shard) { return load_relaxed(&caches[shard].runs.pages); }
 
 void run_caches_flush(bool only_idle) {
     for (unsigned shard = 0; shard < load_relaxed(&shards_used); shard++) {

@@ -2,6 +2,7 @@
  * ought to say, and they are then held against it. */
 #include "engine.h"
 
+#include "heap/large.h"
 #include "heap/thread.h"
 #include "heap/world.h"
 #include "page/frame.h"
@@ -110,6 +111,7 @@ static void check_run(struct run *run, void *context) {
     } else {
         assert_true(tag == TAG_NONE || tag == TAG_CACHED || tag == TAG_LARGE);
         check_untagged(first + 1, run_end(run));
+        if (tag == TAG_LARGE && large_is_shelved(run)) tag = TAG_CACHED;
         walk->cached += tag == TAG_CACHED ? run->pages : 0;
         walk->census.untagged_pages += tag == TAG_NONE ? run->pages : 0;
         walk->census.large_blocks += tag == TAG_LARGE;
@@ -141,7 +143,7 @@ static void check_page_cache(const struct walk *walk) {
     free_runs_each(false, 1, check_listed_run, &cold);
     assert_int_equal(warm.runs + cold.runs, walk->census.free_runs);
 
-    size_t cached = 0;
+    size_t cached = caches_count_shelved();
     for (unsigned shard = 0; shard < shard_count; shard++) cached += run_cache_pages(shard);
     assert_int_equal(cached, walk->cached);
 }

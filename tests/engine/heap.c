@@ -7,6 +7,8 @@
 #include "page/page.h"
 #include "span/shard.h"
 
+#include <tarn/stats.h>
+
 #include <time.h>
 
 static void *blocks[64 * 1024];
@@ -20,8 +22,9 @@ static void churn(size_t size, size_t count, size_t rounds) {
 }
 
 static size_t cached_bytes(void) {
-    size_t counts[CLASS_COUNT] = {0}, bytes = 0;
+    size_t counts[CLASS_COUNT] = {0};
     world_stop();
+    size_t bytes = caches_count_shelved() * PAGE_BYTES;
     caches_count_blocks(counts);
     world_resume();
     for (size_t i = 1; i < CLASS_COUNT; i++) bytes += counts[i] * classes.size[i];
@@ -50,6 +53,36 @@ TEST(idle_stacks_are_emptied) {
     for (size_t i = 0; i < 30; i++) cache_review(self.cache, 1);
     assert_int_equal(cached_bytes(), 0);
     assert_int_equal(check_heap().spans, 0);
+}
+
+TEST(a_reused_buffer_earns_a_place_on_the_shelf) {
+    churn(100 * KIB, 1, 1);
+    assert_int_equal(caches_count_shelved(), 0);
+    churn(100 * KIB, 3, 200);
+    assert_in_range(caches_count_shelved(), 3 * pages_for(100 * KIB), MIB / PAGE_BYTES);
+    check_heap_holds(0);
+    assert_int_equal(tarn_stats_usage().allocated, 0);
+    assert_int_equal(tarn_stats_read().live, 0);
+
+    void *zeroed = tarn_calloc(100, KIB), *shorter = tarn_malloc(70 * KIB);
+    assert_true(holds_only(zeroed, 0, 100 * KIB));
+    assert_int_equal(tarn_usable_size(shorter), tarn_usable_size(zeroed));
+    assert_true(tarn_usable_size(tarn_malloc(40 * KIB)) < 64 * KIB);
+    assert_int_equal((uintptr_t)tarn_aligned_alloc(MIB, 100 * KIB) % MIB, 0);
+    check_heap_holds(4);
+}
+
+TEST(an_idle_shelf_is_emptied) {
+    churn(100 * KIB, 3, 200);
+    assert_true(caches_count_shelved() > 0);
+    for (size_t i = 0; i < 10; i++) cache_review(self.cache, 1);
+    assert_int_equal(caches_count_shelved(), 0);
+    assert_int_equal(self.cache->ration, 0);
+}
+
+TEST(a_spike_of_large_blocks_earns_no_shelf) {
+    churn(100 * KIB, 500, 1);
+    assert_int_equal(caches_count_shelved(), 0);
 }
 
 static void *free_and_allocate(void *count) {
@@ -81,6 +114,8 @@ static void *use_every_size_and_sleep(void *unused) {
             for (size_t i = 0; i < COUNT_OF(own); i++) tarn_free(own[i]);
         }
     }
+    for (size_t round = 0; round < 1000; round++)
+        tarn_free(tarn_malloc((1 + round % 8) * 64 * KIB));
     pthread_barrier_wait(&asleep);
     pthread_barrier_wait(&awake);
     tarn_free(tarn_malloc(MIB));
@@ -329,6 +364,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         fresh_test(a_thread_earns_its_cache_and_then_needs_no_slow_calls),
         fresh_test(idle_stacks_are_emptied),
+        fresh_test(a_reused_buffer_earns_a_place_on_the_shelf),
+        fresh_test(an_idle_shelf_is_emptied),
+        fresh_test(a_spike_of_large_blocks_earns_no_shelf),
         fresh_test(blocks_that_share_lines_with_another_shards_go_home),
         fresh_test(all_caches_keep_to_one_budget_and_obey_a_trim),
         fresh_test(impossible_requests_are_refused_and_lose_nothing),

@@ -73,6 +73,16 @@ TEST(freeing_the_block_just_freed_in_every_state_of_the_cache) {
         }
 }
 
+static void double_free_of_a_reused_buffer(void) {
+    for (size_t round = 0; round < 200; round++) tarn_free(tarn_malloc(size));
+    double_free();
+}
+
+TEST(freeing_twice_a_block_that_the_thread_keeps) {
+    count = 1;
+    assert_caught_at_each_size(double_free_of_a_reused_buffer, "double free");
+}
+
 static void double_free_across_a_trim(void) {
     allocate_blocks();
     tarn_free(blame(blocks[0]));
@@ -180,6 +190,7 @@ int main(void) {
         cmocka_unit_test(freeing_the_block_just_freed),
         cmocka_unit_test(freeing_the_block_just_freed_in_every_state_of_the_cache),
         cmocka_unit_test(other_double_frees_are_caught_when_the_blocks_go_home),
+        cmocka_unit_test(freeing_twice_a_block_that_the_thread_keeps),
         cmocka_unit_test(interior_pointers),
         cmocka_unit_test(foreign_pointers),
         cmocka_unit_test(resizing_a_freed_large_block),

@@ -9,6 +9,8 @@
 #include "span/relay.h"
 #include "span/shard.h"
 
+#include <tarn/stats.h>
+
 #include <sched.h>
 
 enum { THREADS = 6, GENERATIONS = 2, ROUNDS = 8, STEPS = 150, TRADED = 128 };
@@ -61,6 +63,7 @@ static void interfere(void) {
     world_stop();
     caches_count_blocks(blocks);
     world_resume();
+    tarn_stats_read();
 }
 
 /* Each generation of threads inherits the blocks of another thread of the last. */
@@ -135,7 +138,7 @@ static _Atomic bool relayed;
 static void *swap_messages(void *number) {
     uint64_t seed = (size_t)number;
     for (size_t step = 0; step < 20000; step++) {
-        size_t words = 128 << random_below(&seed, 6), counts[CLASS_COUNT] = {0};
+        size_t words = 128 << random_below(&seed, 8), counts[CLASS_COUNT] = {0};
         size_t *message = tarn_malloc(words * sizeof *message);
         message[0] = words;
         message[words - 1] = (uintptr_t)message;
@@ -145,7 +148,7 @@ static void *swap_messages(void *number) {
         tarn_free(message);
         if (step % 64) continue;
         relays_count_blocks(counts);
-        if (counts[class_of(words * sizeof *message)]) store_relaxed(&relayed, true);
+        if (counts[class_of(8 * KIB)]) store_relaxed(&relayed, true);
         sched_yield();
     }
     running--;

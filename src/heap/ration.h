@@ -1,0 +1,23 @@
+/* Nobody can take blocks from a thread that sleeps. So what each cache could hold, its ration, is
+ * charged to one budget for the process. Rations are in bytes. */
+#ifndef TARN_HEAP_RATION_H
+#define TARN_HEAP_RATION_H
+
+#include "os/compiler.h"
+
+/* Counts a cache that begins or ends, with a ration of 0. The caller holds caches_lock. */
+void ration_begin(void);
+void ration_end(void);
+
+bool ration_may_grow(size_t ration, size_t more);
+
+/* Whether the budget is nearly spent, and this is far more than a fair share of it. */
+bool ration_is_greedy(size_t ration);
+
+/* Replaces `before` bytes of the ration by `after`. */
+void ration_change(size_t *ration, size_t before, size_t after);
+
+/* In the child of a fork: forgets all rations but this one, which may be NULL. */
+void rations_keep_only(const size_t *ration);
+
+#endif
