@@ -42,8 +42,10 @@ static size_t allowance(size_t extra) {
     return limit ? min_size(pages, excess_over(limit, taken)) : pages;
 }
 
+/* A request for twice all that was purged is growth, as of an array that doubles, and no repeat. */
 void stock_note_taken(size_t fresh) {
-    size_t regretted = min_size(fresh, stock.recently_purged);
+    size_t purged = stock.recently_purged,
+           regretted = fresh / 2 < purged ? min_size(fresh, purged) : 0;
     stock.recently_purged -= regretted;
     stock.raised += regretted;
     stock.lowest = min_size(stock.lowest, page_stock());
