@@ -47,6 +47,28 @@ static uint64_t replace_blocks(size_t index) {
 /* 32 to 256 KiB on 16 threads: too large for most thread caches, too small for a mapping each. */
 uint64_t blocks(void) { return run_workers(16, replace_blocks); }
 
+static uint64_t mark_ends(size_t index, size_t slots, size_t steps) {
+    volatile char *held[16] = {0};
+    uint64_t state = index + 1, sum = 0;
+    for (size_t step = 0; step < steps; step++) {
+        size_t slot = below(&state, slots), size = 32 * KIB + below(&state, 224 * KIB);
+        free((void *)held[slot]);
+        held[slot] = must(malloc(size));
+        held[slot][0] = held[slot][size - 1] = 1;
+        sum += size;
+    }
+    for (size_t slot = 0; slot < slots; slot++) free((void *)held[slot]);
+    return sum;
+}
+
+static uint64_t reuse_one(size_t index) { return mark_ends(index, 1, 3000000); }
+static uint64_t keep_several(size_t index) { return mark_ends(index, 16, 80000); }
+
+/* The same sizes with only their ends written, so that the calls themselves are what counts: one
+ * buffer at a time on two threads, and sixteen on each of 32. */
+uint64_t scratch(void) { return run_workers(2, reuse_one); }
+uint64_t sparse(void) { return run_workers(32, keep_several); }
+
 /* Strings that grow by appending, and an array that grows by half up to 256 MiB. */
 uint64_t grow(void) {
     enum { STRINGS = 1000 };

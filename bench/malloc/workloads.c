@@ -5,14 +5,12 @@ static const struct {
     const char *name;
     uint64_t (*run)(void);
 } workloads[] = {
-    {"batch", batch},       {"trees", trees},         {"shuffle", shuffle},
-    {"churn", churn},       {"churn-big", churn_big}, {"handover", handover},
-    {"crowd", crowd},       {"pipeline", pipeline},   {"buffers", buffers},
-    {"large", large},       {"grow", grow},           {"exchange", exchange},
-    {"blocks", blocks},     {"cache", cache},         {"swing", swing},
-    {"shift", shift},       {"brief", brief},         {"turns", turns},
-    {"sleepers", sleepers}, {"sharing", sharing},     {"zeroed", zeroed},
-    {"aligned", aligned},
+    {"batch", batch},         {"trees", trees},       {"shuffle", shuffle}, {"churn", churn},
+    {"churn-big", churn_big}, {"handover", handover}, {"crowd", crowd},     {"pipeline", pipeline},
+    {"buffers", buffers},     {"large", large},       {"grow", grow},       {"exchange", exchange},
+    {"blocks", blocks},       {"scratch", scratch},   {"sparse", sparse},   {"cache", cache},
+    {"swing", swing},         {"shift", shift},       {"brief", brief},     {"turns", turns},
+    {"sleepers", sleepers},   {"sharing", sharing},   {"zeroed", zeroed},   {"aligned", aligned},
 };
 
 int main(int argc, char **argv) {
