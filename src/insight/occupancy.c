@@ -78,7 +78,8 @@ struct occupancy occupancy_between(struct window *window, const struct run *run,
                                    uintptr_t end) {
     const struct span *span = (const struct span *)run;
     size_t resident = resident_bytes(window, start, end), taken = 0;
-    switch (run_use(run)) {
+    enum run_use use = run_use(run);
+    switch (use) {
     case USE_FREE:
     case USE_CACHED: break;
     case USE_WHOLE: taken = resident; break;
@@ -90,7 +91,7 @@ struct occupancy occupancy_between(struct window *window, const struct run *run,
         taken = (size_t)((uint64_t)span_taken_bytes(span) * (end - start) / run_bytes(run));
         break;
     }
-    return (struct occupancy){resident, min_size(taken, resident)};
+    return (struct occupancy){resident, min_size(taken, resident), use};
 }
 
 struct occupancy occupancy_of(struct window *window, const struct run *run) {

@@ -15,9 +15,14 @@ struct window {
     unsigned char pages[WINDOW_OS_PAGES];
 };
 
+/* A shelf takes no lock, so a large block may be cached at one look and whole at the next. */
+enum run_use { USE_FREE, USE_CACHED, USE_SPAN, USE_POOL, USE_WHOLE };
+enum run_use run_use(const struct run *run);
+
 /* In bytes. A block in a thread's cache is taken, as far as its span knows. */
 struct occupancy {
     size_t resident, taken;
+    enum run_use use; /* that `taken` follows from */
 };
 
 /* Of a run, or of the part of it between two addresses. */
@@ -27,8 +32,5 @@ struct occupancy occupancy_between(struct window *window, const struct run *run,
 
 /* Of mapped memory outside the heap. */
 size_t resident_bytes_outside(uintptr_t start, uintptr_t end);
-
-enum run_use { USE_FREE, USE_CACHED, USE_SPAN, USE_POOL, USE_WHOLE };
-enum run_use run_use(const struct run *run);
 
 #endif

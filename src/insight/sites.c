@@ -41,7 +41,7 @@ static struct share share_of(const struct sample *sample, struct window *window)
     const struct span *span = (const struct span *)run;
     struct occupancy found = occupancy_of(window, run);
     double part = sample->weight;
-    if (run_use(run) == USE_SPAN) part /= span->capacity - span->free_count;
+    if (found.use == USE_SPAN) part /= span->capacity - span->free_count;
     return (struct share){sample->weight, part * (double)found.taken,
                           part * (double)(found.resident - found.taken)};
 }

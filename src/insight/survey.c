@@ -30,7 +30,7 @@ static void count_run(struct run *run, void *context) {
     struct walk *walk = context;
     tarn_stats *totals = &walk->survey->totals;
     struct occupancy found = occupancy_of(&walk->window, run);
-    enum run_use use = run_use(run);
+    enum run_use use = found.use;
     totals->mapped += run_bytes(run);
     totals->live += found.taken;
     *(use == USE_FREE     ? &totals->returnable

@@ -6,6 +6,7 @@
 #include "heap/thread.h"
 #include "heap/upkeep.h"
 #include "heap/world.h"
+#include "page/page.h"
 #include "span/relay.h"
 #include "span/shard.h"
 
@@ -163,6 +164,27 @@ TEST(messages_pass_through_relays) {
     assert_int_equal(check_heap().spans, 0);
 }
 
+static _Atomic bool surveyed;
+
+static void *reuse_a_buffer(void *unused) {
+    tarn_free(filled(100 * KIB, 1));
+    while (!load_relaxed(&surveyed)) tarn_free(tarn_malloc(100 * KIB));
+    running--;
+    return unused;
+}
+
+static void survey_often(void) {
+    if (!page_counts().taken) return;
+    for (size_t i = 0; i < 2000; i++) assert_int_equal(tarn_stats_read().pinned, 0);
+    store_relaxed(&surveyed, true);
+}
+
+/* A shelf takes no lock, so it keeps changing while the world is stopped. */
+TEST(a_survey_finds_a_reused_buffer_either_live_or_cached) {
+    run_together(1, reuse_a_buffer, survey_often);
+    check_heap_holds(0);
+}
+
 static void *grow_a_huge_block(void *number) {
     struct model *model = &models[(size_t)number];
     for (size_t size = 32 * MIB; size < 100 * MIB; size += size / 2)
@@ -226,6 +248,7 @@ int main(void) {
         fresh_test(threads_trade_blocks_when_memory_is_short),
         fresh_test(spans_change_shards_while_their_blocks_return),
         fresh_test(messages_pass_through_relays),
+        fresh_test(a_survey_finds_a_reused_buffer_either_live_or_cached),
         fresh_test(huge_blocks_move_at_once),
         fresh_test(a_lock_excludes),
         fresh_test(threads_end_at_every_stage_and_leave_nothing),
