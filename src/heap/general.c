@@ -27,14 +27,12 @@ static NOINLINE void *allocate_small(size_t size_class) {
     return block;
 }
 
-/* A shelf is small, so it takes a block half as long again to hit often. Not so one to be cleared.
- */
 static void *take_shelved(size_t size, bool zeroed) {
-    size_t pages = pages_for(size);
-    struct large *large = shelf_take(self.cache, pages, zeroed ? 0 : pages / 2);
-    if (!large) return NULL;
-    large->used = (uint32_t)pages;
-    large->zeroed = zeroed;
+    struct large *large = shelf_take(self.cache, size, zeroed);
+    if (!large) {
+        shelf_note_miss(self.cache, size);
+        return NULL;
+    }
     if (zeroed) page_clear(large->run.start, run_bytes(&large->run));
     return large->run.start;
 }
@@ -43,7 +41,7 @@ static NOINLINE void *allocate_large(size_t size, size_t alignment, bool zeroed)
     if (size > RUN_MOST_BYTES || alignment > RUN_MOST_BYTES) return out_of_memory();
     unsigned shard = thread_shard(), attempt = 0;
     thread_tend();
-    void *block = alignment <= PAGE_BYTES && size ? take_shelved(size, zeroed) : NULL;
+    void *block = alignment <= PAGE_BYTES ? take_shelved(size, zeroed) : NULL;
     if (block) return block;
     struct run *run;
     while (!(run = large_take(shard, size, alignment, zeroed)))
@@ -92,7 +90,7 @@ ALWAYS_INLINE void free_small(struct cache *cache, void *block, unsigned tag, si
 
 static NOINLINE void free_large(void *block, unsigned tag) {
     struct run *run = large_run(block, tag);
-    if (!shelf_put(self.cache, (struct large *)run)) {
+    if (!shelf_put(self.cache, run) && !shelf_overflow(self.cache, run)) {
         page_mark(page_of(block), run, TAG_NONE);
         large_release(self.shard, run);
     }

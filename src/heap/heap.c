@@ -2,6 +2,7 @@
 
 #include "heap/general.h"
 #include "heap/private_front.h"
+#include "heap/shelf.h"
 
 #include <string.h>
 
@@ -14,8 +15,14 @@ static NOINLINE void *allocate(size_t size, size_t alignment, unsigned flags) {
     return general_allocate_in(self.heap, size, alignment, flags & CALL_ZEROED);
 }
 
+static NOINLINE void *allocate_large(size_t size, size_t alignment, unsigned flags) {
+    struct large *large = shelf_take(self.source, size, false);
+    return large ? large->run.start : allocate(size, alignment, flags);
+}
+
 void *heap_allocate_slowly(size_t size, size_t alignment, unsigned flags) {
     bool plain = alignment <= BLOCK_ALIGNMENT && !(flags & CALL_ZEROED);
+    if (plain && size > SMALL_MOST) return allocate_large(size, alignment, flags);
     void *block = self.heap && plain ? private_try_allocate(self.heap, size) : NULL;
     return block ? block : allocate(size, alignment, flags);
 }
@@ -28,9 +35,19 @@ static NOINLINE void release(void *block, size_t size, unsigned flags) {
         general_free(block);
 }
 
+static NOINLINE void release_large(void *block, size_t size, unsigned flags) {
+    struct run *run = page_run(page_of(block));
+    if (run->start != block || large_is_shelved(run) || !shelf_put(self.fast, run))
+        release(block, size, flags);
+}
+
 /* Blocks of other shards and of private heaps are common enough to get by without a frame. */
 void heap_free_slowly(void *block, size_t size, unsigned flags) {
     unsigned tag = (unsigned)address_tag(block);
+    if (tag == TAG_LARGE) {
+        release_large(block, size, flags);
+        return;
+    }
     size_t size_class = class_of_tag(tag);
     struct cache *cache = self.fast;
     bool done = size_class ? (uintptr_t)block % BLOCK_ALIGNMENT == 0 &&

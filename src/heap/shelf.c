@@ -18,9 +18,11 @@ void shelf_resize(struct cache *cache, size_t room) {
     cache->shelf.room = room;
 }
 
-void shelf_note_miss(struct cache *cache, size_t pages) {
+void shelf_note_miss(struct cache *cache, size_t size) {
     struct shelf *shelf = &cache->shelf;
-    if (!shelf->spills) return;
+    size_t pages = pages_for(size);
+    if (!shelf->spills || pages > LONGEST_LISTED) return;
+    shelf->used = true;
     shelf->spills--;
     if (shelf->regrets++ < (shelf->room + pages) / PAGES_WORTH_A_MISS) return;
     shelf->regrets = 0;
@@ -28,11 +30,12 @@ void shelf_note_miss(struct cache *cache, size_t pages) {
         shelf_resize(cache, shelf->room + pages);
 }
 
-bool shelf_make_room(struct cache *cache, size_t pages) {
+bool shelf_overflow(struct cache *cache, struct run *run) {
+    if (run->pages > LONGEST_LISTED || cache == &empty_cache) return false;
     size_t room = cache->shelf.room;
-    if (pages <= room)
-        spill(cache, excess_over(room - room / 8, pages));
+    if (run->pages <= room)
+        spill(cache, excess_over(room - room / 8, run->pages));
     else
         cache->shelf.spills++;
-    return pages <= room;
+    return shelf_put(cache, run);
 }

@@ -10,32 +10,33 @@
 #include "heap/cache.h"
 #include "heap/large.h"
 
-/* The slow halves of the two functions below. */
-void shelf_note_miss(struct cache *cache, size_t pages);
-bool shelf_make_room(struct cache *cache, size_t pages);
-
-/* A block of at least `pages`, and at most `slack` more; or NULL. */
-ALWAYS_INLINE struct large *shelf_take(struct cache *cache, size_t pages, size_t slack) {
-    if (pages > LONGEST_LISTED || cache == &empty_cache) return NULL;
+/* A block from the shelf, or NULL. A shelf is small, so to hit often it hands out blocks up to half
+ * as long again; but not one that is to be cleared, which is left to the caller. */
+ALWAYS_INLINE struct large *shelf_take(struct cache *cache, size_t size, bool zeroed) {
+    if (size - 1 >= LONGEST_LISTED * PAGE_BYTES) return NULL;
+    size_t pages = pages_for(size), slack = zeroed ? 0 : pages / 2;
     struct large *large = (struct large *)run_lists_take(&cache->shelf.runs, pages, slack);
+    if (!large) return NULL;
     cache->shelf.used = true;
-    if (likely(large))
-        store_relaxed(&large->shelved, false);
-    else
-        shelf_note_miss(cache, pages);
+    large->used = (uint32_t)pages;
+    large->zeroed = zeroed;
+    store_relaxed(&large->shelved, false);
     return large;
 }
 
-ALWAYS_INLINE bool shelf_put(struct cache *cache, struct large *large) {
+/* Fails if there is no room for the block. */
+ALWAYS_INLINE bool shelf_put(struct cache *cache, struct run *run) {
     struct shelf *shelf = &cache->shelf;
-    size_t pages = large->run.pages;
-    if (pages > LONGEST_LISTED || cache == &empty_cache) return false;
-    if (load_relaxed(&shelf->runs.pages) + pages > shelf->room && !shelf_make_room(cache, pages))
+    if (run->pages > LONGEST_LISTED || load_relaxed(&shelf->runs.pages) + run->pages > shelf->room)
         return false;
-    store_relaxed(&large->shelved, true);
-    run_lists_add(&shelf->runs, &large->run);
+    store_relaxed(&((struct large *)run)->shelved, true);
+    run_lists_add(&shelf->runs, run);
     return true;
 }
+
+/* For when those two have failed. The second fails too if the block is longer than the shelf. */
+void shelf_note_miss(struct cache *cache, size_t size);
+bool shelf_overflow(struct cache *cache, struct run *run);
 
 /* Gives the shelf room for that many pages. */
 void shelf_resize(struct cache *cache, size_t room);
