@@ -36,8 +36,7 @@ typedef struct tarn_multipool_stats {
     size_t reserved[4];
 } tarn_multipool_stats;
 
-/* `options` may be null. Fails with EINVAL if `.max_size` is too large or a reserved word is set.
- */
+/* `options` may be null. Fails with EINVAL for a `.max_size` above 1024 or a set reserved word. */
 tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options);
 
 /* Frees every block and the multipool. Accepts NULL. Exclusive. */
@@ -76,8 +75,7 @@ static inline void tarn_multipool_aligned_free(tarn_multipool *pool, void *block
     tarn_multipool_free_slowly(pool, block, alignment, size);
 }
 
-/* The same with the default alignment: 16 bytes if the size is a multiple of 16, and otherwise 8.
- */
+/* The same with the default alignment: 16 bytes if the size is a multiple of 16, otherwise 8. */
 static inline void *tarn_multipool_alloc(tarn_multipool *pool, size_t size) {
     return tarn_multipool_aligned_alloc(pool, 1, size);
 }

@@ -90,7 +90,10 @@ class InstalledTree:
     def test_man_pages(self):
         folder = self.prefix / "share/man"
         pages = [page.name for page in source.glob("docs/man/*")]
-        for name in [*pages, "tarn_fixed_alloc.3"]:
+        baseline = (source / "tests/abi/baseline.txt").read_text()
+        exported = re.findall(r"^symbol (tarn_\w+)@", baseline, re.M)
+        self.assertIn("tarn_free", exported)
+        for name in [*pages, *(f"{function}.3" for function in exported)]:
             text = (folder / f"man{name[-1]}" / name).read_text()
             if link := re.fullmatch(r"\.so (.*)\n", text):
                 text = (folder / link[1]).read_text()
@@ -119,6 +122,14 @@ class DebianPackage(InstalledTree, Route):
         program = self.compile("one_heap.c", *self.flags("--cflags", "--libs", "tarn"))
         (library,) = self.prefix.glob("**/libtarn-malloc.so")
         self.assertEqual(run(program, LD_PRELOAD=library), "one heap")
+
+    def test_demo_from_a_path_with_a_space(self):
+        (library,) = self.prefix.glob("**/libtarn-malloc.so")
+        (scratch / "a b").mkdir()
+        copy = shutil.copy(library, scratch / "a b")
+        advice = run(source / "scripts/demo", copy, 1).splitlines()[-1]
+        program = shlex.quote(str(self.compile("indirect.c")))
+        self.assert_has_malloc("sh", "-c", advice.replace("PROGRAM", program))
 
     def test_cxx_headers(self):
         (user / "all.cpp").write_text(
