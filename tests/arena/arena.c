@@ -26,13 +26,6 @@ static size_t fill(tarn_arena *arena, size_t most) {
     return total;
 }
 
-#define assert_fails(call, error)                                                                  \
-    do {                                                                                           \
-        errno = 0;                                                                                 \
-        assert_null(call);                                                                         \
-        assert_int_equal(errno, error);                                                            \
-    } while (0)
-
 static int nothing_is_left(void **state) {
     (void)state;
     tarn_trim();

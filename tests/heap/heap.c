@@ -7,13 +7,6 @@
 #include "page/page.h"
 #include "span/run_cache.h"
 
-#define assert_fails(call, error)                                                                  \
-    do {                                                                                           \
-        errno = 0;                                                                                 \
-        assert_null(call);                                                                         \
-        assert_int_equal(errno, error);                                                            \
-    } while (0)
-
 static void count_owner(struct owner *owner, void *count) {
     (void)owner;
     ++*(int *)count;

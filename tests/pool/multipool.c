@@ -10,23 +10,17 @@
 
 static void *blocks[140000];
 
-static void assert_refused(const void *result, int error) {
-    assert_null(result);
-    assert_int_equal(errno, error);
-    errno = 0;
-}
-
 TEST(bad_arguments_are_refused) {
-    assert_refused(tarn_multipool_create(OPTIONS(.max_size = 1025)), EINVAL);
-    assert_refused(tarn_multipool_create(OPTIONS(.reserved[0] = 1)), EINVAL);
+    assert_fails(tarn_multipool_create(OPTIONS(.max_size = 1025)), EINVAL);
+    assert_fails(tarn_multipool_create(OPTIONS(.reserved[0] = 1)), EINVAL);
     tarn_multipool *pool = tarn_multipool_create(NULL);
     for (size_t size = 8; size <= 128; size += 8) assert_non_null(tarn_multipool_alloc(pool, size));
-    assert_refused(tarn_multipool_alloc(pool, 0), EINVAL);
-    assert_refused(tarn_multipool_aligned_alloc(pool, 0, 8), EINVAL);
-    assert_refused(tarn_multipool_aligned_alloc(pool, 24, 8), EINVAL);
-    assert_refused(tarn_multipool_alloc(pool, SIZE_MAX), ENOMEM);
-    assert_refused(tarn_multipool_aligned_alloc(pool, 64, SIZE_MAX - 8), ENOMEM);
-    assert_refused(tarn_multipool_aligned_alloc(pool, SIZE_MAX / 2 + 1, 8), ENOMEM);
+    assert_fails(tarn_multipool_alloc(pool, 0), EINVAL);
+    assert_fails(tarn_multipool_aligned_alloc(pool, 0, 8), EINVAL);
+    assert_fails(tarn_multipool_aligned_alloc(pool, 24, 8), EINVAL);
+    assert_fails(tarn_multipool_alloc(pool, SIZE_MAX), ENOMEM);
+    assert_fails(tarn_multipool_aligned_alloc(pool, 64, SIZE_MAX - 8), ENOMEM);
+    assert_fails(tarn_multipool_aligned_alloc(pool, SIZE_MAX / 2 + 1, 8), ENOMEM);
     for (size_t size = 0; size < 300; size++) tarn_multipool_free(pool, NULL, size);
     assert_int_equal(tarn_multipool_get_stats(pool).blocks, 16);
     tarn_multipool_destroy(pool);

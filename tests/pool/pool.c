@@ -8,12 +8,6 @@
 #include <string.h>
 
 #define OPTIONS(...) (&(tarn_pool_options){__VA_ARGS__})
-#define assert_refused(failed, error)                                                              \
-    do {                                                                                           \
-        errno = 0;                                                                                 \
-        assert_true(failed);                                                                       \
-        assert_int_equal(errno, error);                                                            \
-    } while (0)
 
 static void *objects[200000];
 
@@ -32,18 +26,18 @@ static size_t exhaust(tarn_pool *pool) {
 static size_t backing(tarn_pool *pool) { return tarn_pool_get_stats(pool).backing; }
 
 TEST(bad_arguments_are_refused) {
-    assert_refused(!tarn_pool_create(0, NULL), EINVAL);
-    assert_refused(!tarn_pool_create(8, OPTIONS(.align = 24)), EINVAL);
-    assert_refused(!tarn_pool_create(8, OPTIONS(.reserved[5] = 1)), EINVAL);
-    assert_refused(!tarn_pool_create(SIZE_MAX, NULL), ENOMEM);
-    assert_refused(!tarn_pool_create(8, OPTIONS(.align = SIZE_MAX / 2 + 1)), ENOMEM);
-    assert_refused(!tarn_pool_create(24, OPTIONS(.initial = SIZE_MAX / 24 + 1)), ENOMEM);
-    assert_refused(!tarn_pool_create(24, OPTIONS(.max_growth = SIZE_MAX)), ENOMEM);
-    assert_refused(!tarn_pool_create_in(NULL, 4096, 8, NULL), EINVAL);
-    assert_refused(!tarn_pool_create_in(objects, SIZE_MAX, 8, NULL), EINVAL);
-    assert_refused(!tarn_pool_create_in(objects, 4096, 0, NULL), EINVAL);
-    assert_refused(!tarn_pool_create_in(objects, 16, 8, NULL), ENOMEM);
-    assert_refused(!tarn_pool_create_in(objects, 4096, 4096, NULL), ENOMEM);
+    assert_fails(tarn_pool_create(0, NULL), EINVAL);
+    assert_fails(tarn_pool_create(8, OPTIONS(.align = 24)), EINVAL);
+    assert_fails(tarn_pool_create(8, OPTIONS(.reserved[5] = 1)), EINVAL);
+    assert_fails(tarn_pool_create(SIZE_MAX, NULL), ENOMEM);
+    assert_fails(tarn_pool_create(8, OPTIONS(.align = SIZE_MAX / 2 + 1)), ENOMEM);
+    assert_fails(tarn_pool_create(24, OPTIONS(.initial = SIZE_MAX / 24 + 1)), ENOMEM);
+    assert_fails(tarn_pool_create(24, OPTIONS(.max_growth = SIZE_MAX)), ENOMEM);
+    assert_fails(tarn_pool_create_in(NULL, 4096, 8, NULL), EINVAL);
+    assert_fails(tarn_pool_create_in(objects, SIZE_MAX, 8, NULL), EINVAL);
+    assert_fails(tarn_pool_create_in(objects, 4096, 0, NULL), EINVAL);
+    assert_fails(tarn_pool_create_in(objects, 16, 8, NULL), ENOMEM);
+    assert_fails(tarn_pool_create_in(objects, 4096, 4096, NULL), ENOMEM);
 
     tarn_pool *pool = tarn_pool_create(24, NULL);
     assert_refused(tarn_pool_reserve(pool, SIZE_MAX) == -1, ENOMEM);
@@ -184,7 +178,7 @@ TEST(hooks_run_once_for_each_object) {
     assert_int_equal(errno, 0);
 
     refusing = true;
-    assert_refused(!tarn_pool_alloc(hooked), EDOM);
+    assert_fails(tarn_pool_alloc(hooked), EDOM);
     refusing = false;
     assert_int_equal(tarn_pool_get_stats(hooked).live, 0);
 
