@@ -11,11 +11,13 @@ static void write_counts(FILE *out, double blocks, double bytes) {
     fprintf(out, "%.0f: %.0f [%.0f: %.0f] @", blocks, bytes, blocks, bytes);
 }
 
-static void write_site(FILE *out, const site *call) {
+/* Starts at the address `first`: pprof would charge every block to a frame of Tarn's. */
+static void write_site(FILE *out, const site *call, size_t first) {
     write_counts(out, call->live_blocks, call->live);
     /* google-pprof steps back into the call for every address but the first. */
-    fprintf(out, " 0x%" PRIx64, call->depth && call->stack[0] ? call->stack[0] - 1 : 0);
-    for (size_t i = 1; i < call->depth; i++) fprintf(out, " 0x%" PRIx64, call->stack[i]);
+    fprintf(out, " 0x%" PRIx64,
+            first < call->depth && call->stack[first] ? call->stack[first] - 1 : 0);
+    for (size_t i = first + 1; i < call->depth; i++) fprintf(out, " 0x%" PRIx64, call->stack[i]);
     fputc('\n', out);
 }
 
@@ -50,7 +52,8 @@ void pprof_write(const report *found, FILE *out) {
     write_counts(out, blocks, bytes);
     fputs(" heapprofile\n", out);
     for (size_t i = 0; i < shot->site_count; i++)
-        if (shot->sites[i].live_blocks > 0) write_site(out, &shot->sites[i]);
+        if (shot->sites[i].live_blocks > 0)
+            write_site(out, &shot->sites[i], found->latest.traces[i].skipped);
 
     /* A rebuilt file is left out, or pprof would show the wrong lines for it. */
     fputs("\nMAPPED_LIBRARIES:\n", out);

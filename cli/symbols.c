@@ -167,14 +167,15 @@ static void trace_add(trace *stack, const frame *added) {
 }
 
 /* Drops the allocator's own frames. Where it was linked statically, those inside the allocation
- * function have names like any other. */
-static void trace_drop_allocator(trace *stack) {
+ * function have names like any other. Returns how many it dropped. */
+static size_t trace_drop_allocator(trace *stack) {
     size_t first = 0;
     while (first < stack->depth && !stack->frames[first]->allocator) first++;
     while (first < stack->depth && stack->frames[first]->allocator) first++;
-    if (first == stack->depth) return;
+    if (first == stack->depth) return 0;
     stack->depth -= first;
     memmove(stack->frames, stack->frames + first, stack->depth * sizeof *stack->frames);
+    return first;
 }
 
 static size_t trace_find_own(const trace *stack) {
@@ -190,15 +191,19 @@ trace *symbols_trace(const snapshot *shot) {
     for (size_t i = 0; i < shot->site_count; i++) {
         const site *call = &shot->sites[i];
         trace *stack = &traces[i];
+        size_t *ends = allocate_zeroed(call->depth, sizeof *ends); /* of each address's frames */
         for (size_t level = 0; level < call->depth; level++) {
             bool added;
             location *at = intern(&locations, &(location){.address = call->stack[level]},
                                   sizeof *at, location_order, &added);
             if (added) location_resolve(at, shot);
             for (size_t j = 0; j < at->count; j++) trace_add(stack, at->frames[j]);
+            ends[level] = stack->depth;
         }
         if (!stack->depth) trace_add(stack, &unknown);
-        trace_drop_allocator(stack);
+        size_t dropped = trace_drop_allocator(stack);
+        while (stack->skipped < call->depth && ends[stack->skipped] <= dropped) stack->skipped++;
+        free(ends);
         stack->own = trace_find_own(stack);
     }
     tdestroy(locations, location_free);

@@ -19,7 +19,8 @@ typedef struct {
 typedef struct {
     const frame **frames; /* innermost first, with inlined ones; at least one */
     size_t depth;
-    size_t own; /* the frame to blame: the innermost in the user's code, if any is */
+    size_t own;     /* the frame to blame: the innermost in the user's code, if any is */
+    size_t skipped; /* how many of the site's first addresses were the allocator's */
 } trace;
 
 /* One trace for each site. */

@@ -107,6 +107,13 @@ class ReportTest(ProfileCase):
         self.assertRegex(output, r"(?m)^ +12\.0 .* hold\b")
         self.assertRegex(output, r"(?m)^ +0\.6 .* pin\b")
 
+    def test_pprof_charges_no_frame_of_the_allocator(self):
+        self.serve(program=EXAMPLE)
+        self.report(self.file, "--pprof", self.folder / "export")
+        output = run("google-pprof", "--text", "--lines", EXAMPLE, self.folder / "export").stdout
+        self.assertRegex(output, r"(?m)^ +0\.6 .* remember .*pinning\.c")
+        self.assertNotIn("src/insight", output)
+
     def test_program_replaced_while_it_runs_gets_a_warning(self):
         program = shutil.copy(SERVER, self.folder)
         process = self.start("hold=1", "rest", program=program)
