@@ -20,6 +20,8 @@ if(TARGET tarn_malloc_shared)
     add_test(NAME platform_malloc_${linking} COMMAND malloc_${linking})
   endforeach()
   target_link_options(malloc_static PRIVATE -static)
+  add_test(NAME platform_malloc_static_debug COMMAND malloc_static)
+  set_tests_properties(platform_malloc_static_debug PROPERTIES ENVIRONMENT TARN_OPTIONS=debug=1)
 endif()
 
 foreach(linking shared static)

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #if defined(__x86_64__)
 enum { REGISTER_SP = 7, REGISTER_FP = 6 };
@@ -23,14 +24,6 @@ struct module {
     cursor index; /* .eh_frame_hdr */
 };
 
-#ifdef DLFO_EH_SEGMENT_TYPE
-static void find_module(struct module *module) {
-    struct dl_find_object found;
-    if (_dl_find_object((void *)module->address, &found) != 0) return;
-    module->name = found.dlfo_link_map->l_name;
-    module->index = found.dlfo_eh_frame;
-}
-#else
 static int try_module(struct dl_phdr_info *info, size_t size, void *context) {
     struct module *module = context;
     cursor index = NULL;
@@ -46,6 +39,33 @@ static int try_module(struct dl_phdr_info *info, size_t size, void *context) {
     return inside;
 }
 
+#ifdef DLFO_EH_SEGMENT_TYPE
+/* Asks the kernel's copy of the program's headers. If they do not say where they are themselves,
+ * they are on the file's first page. */
+static bool try_program(struct module *module) {
+    uintptr_t headers = getauxval(AT_PHDR);
+    struct dl_phdr_info info = {.dlpi_name = "",
+                                .dlpi_phdr = (const void *)headers,
+                                .dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM)};
+    for (const ElfW(Phdr) *part = info.dlpi_phdr; part < info.dlpi_phdr + info.dlpi_phnum; part++) {
+        bool is_first_page = part->p_type == PT_LOAD && part->p_offset == 0;
+        if (part->p_type != PT_PHDR && !is_first_page) continue;
+        info.dlpi_addr = (is_first_page ? headers & ~(uintptr_t)4095 : headers) - part->p_vaddr;
+        return try_module(&info, sizeof info, module);
+    }
+    return false;
+}
+
+/* In a static program, which has no loader, glibc allocates while it sets _dl_find_object up. Until
+ * then that finds nothing, or faults. */
+static void find_module(struct module *module) {
+    if (!getauxval(AT_BASE) && try_program(module)) return;
+    struct dl_find_object found;
+    if (_dl_find_object((void *)module->address, &found) != 0) return;
+    module->name = found.dlfo_link_map->l_name;
+    module->index = found.dlfo_eh_frame;
+}
+#else
 static void find_module(struct module *module) { dl_iterate_phdr(try_module, module); }
 #endif
 
