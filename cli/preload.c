@@ -40,12 +40,13 @@ static char *link_folder(void) {
     return folder;
 }
 
-/* The link must outlive this process, for its children. Later runs reuse its name. */
+/* The link must outlive this process, for its children. Later runs reuse its name, which starts
+ * with the library's: that is how Tarn tells its own frames from the program's. */
 static char *link_to(const char *library) {
     struct stat status;
     if (stat(library, &status)) fail("cannot read %s: %s", library, strerror(errno));
-    char *link = text_format("%s/libtarn-malloc-%jx-%jx.so", link_folder(),
-                             (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    char *link = text_format("%s/" LIBRARY ".%jx-%jx", link_folder(), (uintmax_t)status.st_dev,
+                             (uintmax_t)status.st_ino);
     char *fresh = text_format("%s.%d", link, getpid());
     unlink(fresh);
     if (symlink(library, fresh) || rename(fresh, link))

@@ -17,6 +17,7 @@ static const char *const allocator_modules[] = {"libtarn.so*", "libtarn-malloc*"
 static const char *const allocator_symbols[] = {
     "malloc",   "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign",
     "memalign", "valloc", "pvalloc", "_Zn[wa][mj]*", "tarn_*alloc*",  NULL};
+static const char *const sampler_files[] = {"*src/insight/sampler.c", NULL};
 static const char *const system_modules[] = {
     "libc.so*",     "libc-[0-9]*", "libpthread[.-]*", "ld-linux*",     "ld-musl*", "ld-[0-9]*",
     "libgcc_s.so*", "libc++.so*",  "libc++abi.so*",   "libstdc++.so*", NULL};
@@ -101,6 +102,7 @@ static const frame *frame_for(const source_position *at, const char *module_name
     found->has_line = at->file;
     found->allocator =
         matches(module_name, allocator_modules) || matches(at->symbol, allocator_symbols);
+    found->sampler = matches(at->file, sampler_files);
     found->system = found->allocator || matches(module_name, system_modules) ||
                     matches(at->file, system_files) || matches(at->symbol, system_symbols);
     return found;
@@ -167,10 +169,13 @@ static void trace_add(trace *stack, const frame *added) {
 }
 
 /* Drops the allocator's own frames. Where it was linked statically, those inside the allocation
- * function have names like any other. Returns how many it dropped. */
+ * function have names like any other, and that function may have left by a tail call. Returns how
+ * many it dropped. */
 static size_t trace_drop_allocator(trace *stack) {
     size_t first = 0;
     while (first < stack->depth && !stack->frames[first]->allocator) first++;
+    if (first == stack->depth)
+        for (first = 0; first < stack->depth && stack->frames[first]->sampler;) first++;
     while (first < stack->depth && stack->frames[first]->allocator) first++;
     if (first == stack->depth) return 0;
     stack->depth -= first;

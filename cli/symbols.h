@@ -14,6 +14,7 @@ typedef struct {
     bool has_line;
     bool system;    /* in Tarn, the C or C++ library or a system header: not the user's to change */
     bool allocator; /* in Tarn's library, or an allocation function such as malloc */
+    bool sampler;   /* in the profiler, where a statically linked Tarn starts its stacks */
 } frame;
 
 typedef struct {

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import MIB, TARN, Case, place, run
+from support import HERE, MIB, TARN, Case, place, run
 
 SERVER, LIBRARY, EXAMPLE = (Path(os.environ[name]) for name in ("SERVER", "LIBRARY", "EXAMPLE"))
 PATIENCE_SECONDS = 120
@@ -107,12 +107,20 @@ class ReportTest(ProfileCase):
         self.assertRegex(output, r"(?m)^ +12\.0 .* hold\b")
         self.assertRegex(output, r"(?m)^ +0\.6 .* pin\b")
 
-    def test_pprof_charges_no_frame_of_the_allocator(self):
-        self.serve(program=EXAMPLE)
-        self.report(self.file, "--pprof", self.folder / "export")
-        output = run("google-pprof", "--text", "--lines", EXAMPLE, self.folder / "export").stdout
-        self.assertRegex(output, r"(?m)^ +0\.6 .* remember .*pinning\.c")
-        self.assertNotIn("src/insight", output)
+    def test_a_statically_linked_tarn_is_not_blamed(self):
+        program, export, root = self.folder / "pinning", self.folder / "export", HERE.parents[1]
+        inputs = [root / "examples/pinning.c", LIBRARY.with_name("libtarn-malloc.a")]
+        for linking in "-pie", "-static", "-static-pie":
+            with self.subTest(linking):
+                flags = ["-g", "-fPIE", linking, "-Wl,--eh-frame-hdr", f"-I{root}/include"]
+                run("gcc", *flags, *inputs, "-o", program, check=True)
+                run(program, env={"TARN_OPTIONS": f"profile={self.file}"}, check=True)
+                report = self.report(self.file, "--pprof", export).stdout
+                self.assertRegex(first_row(report), r"pinning\.c:\d+  remember\n +from parse")
+                output = run("google-pprof", "--text", program, export).stdout
+                self.assertRegex(output, r"(?m)^ +0\.6 .* remember\b")
+                leaks = run(program, env={"TARN_OPTIONS": "debug"}, check=True).stderr
+                self.assertIn("640000 bytes in 10000 blocks", leaks)
 
     def test_program_replaced_while_it_runs_gets_a_warning(self):
         program = shutil.copy(SERVER, self.folder)

@@ -57,6 +57,7 @@ class RunTest(Case):
                 self.install(name, "../lib")
                 result = self.launch("sh", "-c", f"cd / && {LOADED} && realpath $LD_PRELOAD")
                 self.assertEqual((result.stdout, result.stderr), (f"{self.library}\n", ""))
+                self.assertIn("/libtarn-malloc.so", self.variable("LD_PRELOAD"))
 
     def test_command_may_be_a_link(self):
         (self.folder / "link").symlink_to(self.tarn)
