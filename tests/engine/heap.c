@@ -146,25 +146,19 @@ TEST(all_caches_keep_to_one_budget_and_obey_a_trim) {
 
 /* Sizes */
 
-static void assert_refused(const void *result, int error) {
-    assert_null(result);
-    assert_int_equal(errno, error);
-    errno = 0;
-}
-
 TEST(impossible_requests_are_refused_and_lose_nothing) {
     void *small = filled(100, 1), *large = filled(MIB, 2);
     size_t sizes[] = {SIZE_MAX, SIZE_MAX - 15, -PAGE_BYTES, SIZE_MAX / 2 + 1, PTRDIFF_MAX};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        assert_refused(tarn_malloc(sizes[i]), ENOMEM);
-        assert_refused(tarn_calloc(sizes[i], 2), ENOMEM);
-        assert_refused(tarn_aligned_alloc(MIB, sizes[i]), ENOMEM);
-        assert_refused(tarn_realloc(small, sizes[i]), ENOMEM);
-        assert_refused(tarn_realloc(large, sizes[i]), ENOMEM);
+        assert_refused(!tarn_malloc(sizes[i]), ENOMEM);
+        assert_refused(!tarn_calloc(sizes[i], 2), ENOMEM);
+        assert_refused(!tarn_aligned_alloc(MIB, sizes[i]), ENOMEM);
+        assert_refused(!tarn_realloc(small, sizes[i]), ENOMEM);
+        assert_refused(!tarn_realloc(large, sizes[i]), ENOMEM);
     }
-    assert_refused(tarn_aligned_alloc(SIZE_MAX / 2 + 1, 1), ENOMEM);
-    assert_refused(tarn_aligned_alloc(0, 1), EINVAL);
-    assert_refused(tarn_aligned_alloc(24, 1), EINVAL);
+    assert_refused(!tarn_aligned_alloc(SIZE_MAX / 2 + 1, 1), ENOMEM);
+    assert_refused(!tarn_aligned_alloc(0, 1), EINVAL);
+    assert_refused(!tarn_aligned_alloc(24, 1), EINVAL);
     assert_true(holds_only(small, 1, 100) && holds_only(large, 2, MIB));
     check_heap_holds(2);
 }
@@ -250,7 +244,7 @@ TEST(each_size_in_turn_gets_most_of_the_limit) {
 TEST(realloc_at_the_limit_does_without_headroom) {
     void *block = filled(LIMIT - MIB, 1);
     tarn_set_limit(LIMIT);
-    assert_refused(tarn_realloc(block, LIMIT + 1), ENOMEM);
+    assert_refused(!tarn_realloc(block, LIMIT + 1), ENOMEM);
     assert_true(holds_only(tarn_realloc(block, LIMIT), 1, LIMIT - MIB));
 }
 
@@ -277,7 +271,7 @@ TEST(the_callback_is_asked_until_there_is_room_or_it_gives_up) {
     assert_int_equal(errno, ENOMEM);
     assert_int_equal(calls, before + 1);
     tarn_on_limit(NULL, NULL);
-    assert_refused(tarn_malloc(MIB), ENOMEM);
+    assert_refused(!tarn_malloc(MIB), ENOMEM);
     assert_int_equal(calls, before + 1);
 }
 
