@@ -37,7 +37,7 @@ static void assert_heard(tarn_fixed_error error, const void *address) {
     heard.count = 0;
 }
 
-static void assert_refused(void *pointer, tarn_fixed_error error) {
+static void assert_free_fails(void *pointer, tarn_fixed_error error) {
     memcpy(copy, memory, sizeof memory);
     tarn_fixed_free(heap, pointer);
     assert_heard(error, pointer);
@@ -66,8 +66,8 @@ TEST(double_free_however_the_block_merged) {
         if (shape & 1) tarn_fixed_free(heap, blocks[1]);
         if (shape & 2) tarn_fixed_free(heap, blocks[3]);
         tarn_fixed_free(heap, blocks[2]);
-        assert_refused(blocks[2], TARN_FIXED_DOUBLE_FREE);
-        if (shape & 2) assert_refused(blocks[3], TARN_FIXED_DOUBLE_FREE);
+        assert_free_fails(blocks[2], TARN_FIXED_DOUBLE_FREE);
+        if (shape & 2) assert_free_fails(blocks[3], TARN_FIXED_DOUBLE_FREE);
     }
 }
 
@@ -76,20 +76,20 @@ TEST(stale_pointer_into_a_newer_block) {
     tarn_fixed_free(heap, blocks[1]);
     tarn_fixed_free(heap, blocks[2]);
     assert_ptr_equal(tarn_fixed_alloc(heap, 2 * SIZE), blocks[1]);
-    assert_refused(blocks[2], TARN_FIXED_BAD_POINTER);
+    assert_free_fails(blocks[2], TARN_FIXED_BAD_POINTER);
 }
 
 TEST(interior_and_foreign_pointers) {
     for (int guards = 0; guards < 2; guards++) {
         start(guards);
         for (int offset = 1; offset < SIZE; offset++)
-            assert_refused(blocks[1] + offset, TARN_FIXED_BAD_POINTER);
-        assert_refused(copy + 64, TARN_FIXED_BAD_POINTER);
-        assert_refused(heap, TARN_FIXED_BAD_POINTER);
-        assert_refused(memory + sizeof memory, TARN_FIXED_BAD_POINTER);
+            assert_free_fails(blocks[1] + offset, TARN_FIXED_BAD_POINTER);
+        assert_free_fails(copy + 64, TARN_FIXED_BAD_POINTER);
+        assert_free_fails(heap, TARN_FIXED_BAD_POINTER);
+        assert_free_fails(memory + sizeof memory, TARN_FIXED_BAD_POINTER);
         tarn_fixed *inner = tarn_fixed_init(tarn_fixed_alloc(heap, 4 * KIB), 4 * KIB);
         for (int i = 0; i < 3; i++)
-            assert_refused(tarn_fixed_alloc(inner, SIZE), TARN_FIXED_BAD_POINTER);
+            assert_free_fails(tarn_fixed_alloc(inner, SIZE), TARN_FIXED_BAD_POINTER);
     }
 }
 
@@ -100,8 +100,8 @@ TEST(any_changed_byte_of_a_tag) {
     for (unsigned char *byte = blocks[2] - WORD; byte < blocks[2]; byte++) {
         for (int change = 1; change < 256; change++) {
             *byte ^= change;
-            assert_refused(blocks[1], TARN_FIXED_BROKEN_TAG);
-            assert_refused(blocks[2], TARN_FIXED_BROKEN_TAG);
+            assert_free_fails(blocks[1], TARN_FIXED_BROKEN_TAG);
+            assert_free_fails(blocks[2], TARN_FIXED_BROKEN_TAG);
             assert_inspection_finds(TARN_FIXED_BROKEN_TAG, blocks[2]);
             *byte ^= change;
         }
@@ -116,10 +116,10 @@ TEST(overwritten_words_of_a_free_block) {
         unsigned char *tag = blocks[2] - WORD, *footer = blocks[3] - 2 * WORD;
         unsigned char *words[] = {tag, blocks[2], blocks[2] + WORD, footer};
         memcpy(words[i % 4], &values[i / 4], WORD);
-        assert_refused(blocks[3], TARN_FIXED_BROKEN_TAG);
+        assert_free_fails(blocks[3], TARN_FIXED_BROKEN_TAG);
         assert_inspection_finds(TARN_FIXED_BROKEN_TAG, blocks[2]);
         if (words[i % 4] == footer) continue; /* only the next block reads it */
-        assert_refused(blocks[1], TARN_FIXED_BROKEN_TAG);
+        assert_free_fails(blocks[1], TARN_FIXED_BROKEN_TAG);
         assert_null(tarn_fixed_alloc(heap, 1));
         assert_heard(TARN_FIXED_BROKEN_TAG, blocks[2]);
     }
@@ -143,13 +143,13 @@ TEST(guards_catch_one_byte_on_either_side) {
                 tarn_fixed_error error = side ? TARN_FIXED_OVERFLOW : TARN_FIXED_UNDERFLOW;
                 assert_int_equal(*sides[side], 0xFD);
                 *sides[side] = 0;
-                assert_refused(block, error);
+                assert_free_fails(block, error);
                 assert_inspection_finds(error, block);
                 *sides[side] = 0xFD;
             }
         }
         block[-16] ^= 0x80; /* the recorded size */
-        assert_refused(block, TARN_FIXED_UNDERFLOW);
+        assert_free_fails(block, TARN_FIXED_UNDERFLOW);
     }
 }
 
