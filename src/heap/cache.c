@@ -98,8 +98,9 @@ static void stack_resize(struct cache *cache, size_t stack, unsigned order) {
 
 /* Halves the shelf or the next stack that has room for over twice as many bytes. */
 static void shrink_something_larger(struct cache *cache, size_t bytes) {
-    if (cache->shelf.room * PAGE_BYTES > max_size(2 * bytes, cache->ration / 2)) {
-        shelf_resize(cache, cache->shelf.room / 2);
+    size_t shelf_ration = (cache->shelf.room - cache->shelf.loan) * PAGE_BYTES;
+    if (shelf_ration > max_size(2 * bytes, cache->ration / 2)) {
+        shelf_shrink(cache, 1);
         return;
     }
     for (size_t looks = 0; looks < STACK_COUNT; looks++) {
@@ -187,15 +188,14 @@ void cache_overflow(struct cache *cache, size_t stack, void *block) {
 }
 
 void cache_flush(struct cache *cache) {
-    shelf_resize(cache, 0);
+    shelf_shrink(cache, HALVINGS_TO_NOTHING);
     for (size_t stack = 0; stack < STACK_COUNT; stack++)
         if (order_of(cache, stack)) stack_resize(cache, stack, 0);
 }
 
 void cache_review(struct cache *cache, unsigned ticks) {
     bool greedy = ration_is_greedy(cache->ration);
-    size_t halvings = cache->shelf.used ? greedy : min_size(ticks, HIGHEST_ORDER + 1);
-    shelf_resize(cache, cache->shelf.room >> halvings);
+    shelf_shrink(cache, cache->shelf.used ? greedy : ticks);
     cache->shelf.used = false;
 
     for (size_t stack = 0; stack < STACK_COUNT; stack++) {
@@ -247,5 +247,5 @@ void caches_keep_only(struct cache *cache) {
     bool has_one = cache != &empty_cache;
     caches = (struct list){0};
     if (has_one) list_push_front(&caches, &cache->link);
-    rations_keep_only(has_one ? &cache->ration : NULL);
+    rations_keep_only(has_one, cache->ration, cache->shelf.loan * PAGE_BYTES);
 }

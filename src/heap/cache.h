@@ -33,10 +33,11 @@ struct cache {
         uint16_t misses;    /* recent ones */
     } use[STACK_COUNT];
     size_t next_victim;
-    size_t ration; /* what the stacks and the shelf would hold if full */
+    size_t ration; /* what the stacks and the shelf would hold if full, less the shelf's loan */
 
     struct shelf {              /* see shelf.h */
-        size_t room;            /* pages */
+        size_t room, loan;      /* pages, and how many of those are borrowed */
+        size_t drained;         /* pages that it let go since it was last asked for any */
         size_t spills, regrets; /* blocks that it let go, and that it missed after that */
         bool used;              /* since the last review */
         struct run_lists runs;

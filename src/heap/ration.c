@@ -7,9 +7,10 @@
 #define LEAST_RATION (48 * KIB)
 #define MODEST_RATION (512 * KIB)
 #define MOST_RATION (4 * MIB)
+#define MOST_LENT (48 * MIB)
 
 /* Only what exceeds the least is charged, so small caches never touch the shared total. */
-static _Atomic size_t holders, charged;
+static _Atomic size_t holders, charged, lent;
 
 static size_t charge_for(size_t ration) { return excess_over(ration, LEAST_RATION); }
 
@@ -32,6 +33,16 @@ bool ration_may_grow(size_t ration, size_t more) {
     return wanted <= MOST_RATION && load_relaxed(&charged) + more <= available;
 }
 
+/* A thread that holds only a few blocks may go to sleep without repaying. So nothing is lent under
+ * a limit, where the others would miss it, nor among so many threads that most must be asleep. */
+bool ration_may_borrow(size_t total, size_t more) {
+    if (page_limit() || fair_share() < MODEST_RATION / 2 || total + more > MOST_RATION)
+        return false;
+    size_t loans = load_relaxed(&lent) + more;
+    size_t live = excess_over(page_counts().taken * PAGE_BYTES, load_relaxed(&charged) + loans);
+    return loans <= min_size(live, MOST_LENT);
+}
+
 bool ration_is_greedy(size_t ration) {
     return ration > max_size(2 * fair_share(), LEAST_RATION) &&
            load_relaxed(&charged) > budget() - budget() / 8;
@@ -44,7 +55,12 @@ void ration_change(size_t *ration, size_t before, size_t after) {
     if (change) atomic_fetch_add_explicit(&charged, change, memory_order_relaxed);
 }
 
-void rations_keep_only(const size_t *ration) {
-    store_relaxed(&holders, ration != NULL);
-    store_relaxed(&charged, ration ? charge_for(*ration) : 0);
+void ration_change_loan(size_t before, size_t after) {
+    if (after != before) atomic_fetch_add_explicit(&lent, after - before, memory_order_relaxed);
+}
+
+void rations_keep_only(size_t caches, size_t ration, size_t loan) {
+    store_relaxed(&holders, caches);
+    store_relaxed(&charged, charge_for(ration));
+    store_relaxed(&lent, loan);
 }

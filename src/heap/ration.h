@@ -1,5 +1,6 @@
 /* Nobody can take blocks from a thread that sleeps. So what each cache could hold, its ration, is
- * charged to one budget for the process. Rations are in bytes. */
+ * charged to one budget for the process. While the program itself holds much, shelves may borrow
+ * beyond that: the blocks would otherwise wait in run caches, behind a lock. All is in bytes. */
 #ifndef TARN_HEAP_RATION_H
 #define TARN_HEAP_RATION_H
 
@@ -11,13 +12,17 @@ void ration_end(void);
 
 bool ration_may_grow(size_t ration, size_t more);
 
+/* `total` is the cache's ration and its loan. */
+bool ration_may_borrow(size_t total, size_t more);
+
 /* Whether the budget is nearly spent, and this is far more than a fair share of it. */
 bool ration_is_greedy(size_t ration);
 
 /* Replaces `before` bytes of the ration by `after`. */
 void ration_change(size_t *ration, size_t before, size_t after);
+void ration_change_loan(size_t before, size_t after);
 
-/* In the child of a fork: forgets all rations but this one, which may be NULL. */
-void rations_keep_only(const size_t *ration);
+/* In the child of a fork: forgets all but its one cache, if it has any. */
+void rations_keep_only(size_t caches, size_t ration, size_t loan);
 
 #endif

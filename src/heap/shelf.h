@@ -3,7 +3,9 @@
  * does it write to the page map, whose cache lines other threads share: a shelved block keeps its
  * tag, and is known by a flag in its record.
  *
- * A shelf starts with no room, and earns it by missing blocks after it has had to let some go. */
+ * A shelf starts with no room, and earns it by missing blocks after it has had to let some go. Once
+ * its cache's ration can grow no more, it borrows room. It repays when its thread frees much
+ * without allocating, as one does before it sleeps. */
 #ifndef TARN_HEAP_SHELF_H
 #define TARN_HEAP_SHELF_H
 
@@ -18,6 +20,7 @@ ALWAYS_INLINE struct large *shelf_take(struct cache *cache, size_t size, bool ze
     struct large *large = (struct large *)run_lists_take(&cache->shelf.runs, pages, slack);
     if (!large) return NULL;
     cache->shelf.used = true;
+    cache->shelf.drained = 0;
     large->used = (uint32_t)pages;
     large->zeroed = zeroed;
     store_relaxed(&large->shelved, false);
@@ -38,7 +41,8 @@ ALWAYS_INLINE bool shelf_put(struct cache *cache, struct run *run) {
 void shelf_note_miss(struct cache *cache, size_t size);
 bool shelf_overflow(struct cache *cache, struct run *run);
 
-/* Gives the shelf room for that many pages. */
-void shelf_resize(struct cache *cache, size_t room);
+/* Halves the shelf's room and its loan that many times. */
+void shelf_shrink(struct cache *cache, size_t halvings);
+enum { HALVINGS_TO_NOTHING = 16 };
 
 #endif

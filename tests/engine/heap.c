@@ -1,6 +1,7 @@
 /* Threads' caches, large blocks, the limit, fork and the purger. */
 #include "engine.h"
 
+#include "heap/ration.h"
 #include "heap/thread.h"
 #include "heap/upkeep.h"
 #include "heap/world.h"
@@ -83,6 +84,49 @@ TEST(an_idle_shelf_is_emptied) {
 TEST(a_spike_of_large_blocks_earns_no_shelf) {
     churn(100 * KIB, 500, 1);
     assert_int_equal(caches_count_shelved(), 0);
+}
+
+/* Replaces 16 buffers at random, after other caches have taken the whole budget. They stay live. */
+static void replace_buffers_with_no_ration_left(void) {
+    size_t others = 0;
+    while (ration_may_grow(0, 64 * KIB)) ration_change(&others, 0, 64 * KIB);
+    uint64_t seed = 1;
+    for (size_t step = 0; step < 20000; step++) {
+        void **slot = &blocks[random_below(&seed, 16)];
+        tarn_free(*slot);
+        *slot = tarn_malloc(64 * KIB + random_below(&seed, 192 * KIB));
+    }
+}
+
+TEST(a_shelf_borrows_room_until_its_thread_frees_everything) {
+    assert_non_null(tarn_malloc(80 * MIB));
+    replace_buffers_with_no_ration_left();
+    assert_in_range(self.cache->shelf.loan * PAGE_BYTES, MIB, 4 * MIB);
+    check_heap_holds(1 + 16);
+
+    for (size_t i = 0; i < 16; i++) tarn_free(blocks[i]);
+    assert_int_equal(self.cache->shelf.loan, 0);
+    assert_int_equal(caches_count_shelved(), 0);
+    check_heap_holds(1);
+}
+
+TEST(nothing_is_lent_beside_a_small_heap) {
+    replace_buffers_with_no_ration_left();
+    assert_int_equal(self.cache->shelf.loan, 0);
+}
+
+TEST(nothing_is_lent_under_a_limit) {
+    tarn_set_limit(500 * MIB);
+    assert_non_null(tarn_malloc(80 * MIB));
+    replace_buffers_with_no_ration_left();
+    assert_int_equal(self.cache->shelf.loan, 0);
+}
+
+TEST(nothing_is_lent_among_a_thousand_threads) {
+    for (size_t i = 0; i < 1000; i++) ration_begin();
+    assert_non_null(tarn_malloc(80 * MIB));
+    replace_buffers_with_no_ration_left();
+    assert_int_equal(self.cache->shelf.loan, 0);
 }
 
 static void *free_and_allocate(void *count) {
@@ -360,6 +404,10 @@ int main(void) {
         fresh_test(idle_stacks_are_emptied),
         fresh_test(a_reused_buffer_earns_a_place_on_the_shelf),
         fresh_test(an_idle_shelf_is_emptied),
+        fresh_test(a_shelf_borrows_room_until_its_thread_frees_everything),
+        fresh_test(nothing_is_lent_beside_a_small_heap),
+        fresh_test(nothing_is_lent_under_a_limit),
+        fresh_test(nothing_is_lent_among_a_thousand_threads),
         fresh_test(a_spike_of_large_blocks_earns_no_shelf),
         fresh_test(blocks_that_share_lines_with_another_shards_go_home),
         fresh_test(all_caches_keep_to_one_budget_and_obey_a_trim),

@@ -5,6 +5,7 @@
 #include "span/class.h"
 #include "span/relay.h"
 #include "span/run_cache.h"
+#include "span/run_lists.h"
 #include "span/shard.h"
 
 static void *blocks[64 * 1024];
@@ -167,6 +168,28 @@ TEST(a_cached_run_is_reused_and_cleared_on_request) {
     assert_true(holds_only(start, 0, 8 * PAGE_BYTES));
 }
 
+TEST(run_lists_give_the_newest_and_evict_the_oldest) {
+    enum { RUNS = 2000 };
+    static struct run runs[RUNS];
+    struct run *model[RUNS]; /* the oldest first */
+    struct run_lists lists = {0};
+    size_t oldest = 0, end = 0;
+    uint64_t seed = 1;
+    for (size_t i = 0; i < RUNS; i++) {
+        size_t choice = oldest == end ? 0 : random_below(&seed, 4);
+        runs[i].pages = LONGEST_LISTED;
+        if (choice < 2)
+            run_lists_add(&lists, model[end++] = &runs[i]);
+        else if (choice == 2)
+            assert_ptr_equal(run_lists_take(&lists, LONGEST_LISTED - 1, 32), model[--end]);
+        else
+            assert_ptr_equal(run_lists_pop_oldest(&lists, LONGEST_LISTED - 1), model[oldest++]);
+        assert_int_equal(lists.pages, (end - oldest) * LONGEST_LISTED);
+        assert_int_equal(lists.occupied != 0, oldest != end);
+        assert_null(run_lists_take(&lists, LONGEST_LISTED - 2, 1));
+    }
+}
+
 TEST(run_caches_hold_little_and_can_be_emptied) {
     enum { RUNS = 2000 };
     for (unsigned shard = 0; shard < shard_count; shard++) shard_join();
@@ -321,6 +344,7 @@ int main(void) {
         fresh_test(a_bin_lists_spans_with_room_and_uses_settled_ones_last),
         fresh_test(threads_spread_over_shards_and_inherit_empty_ones),
         fresh_test(a_cached_run_is_reused_and_cleared_on_request),
+        fresh_test(run_lists_give_the_newest_and_evict_the_oldest),
         fresh_test(run_caches_hold_little_and_can_be_emptied),
         fresh_test(cached_runs_serve_another_length_before_the_heap_grows),
         fresh_test(blocks_of_mixed_shards_find_their_way_home),
