@@ -37,7 +37,6 @@ struct cache {
 
     struct shelf {              /* see shelf.h */
         size_t room, loan;      /* pages, and how many of those are borrowed */
-        size_t drained;         /* pages that it let go since it was last asked for any */
         size_t spills, regrets; /* blocks that it let go, and that it missed after that */
         bool used;              /* since the last review */
         struct run_lists runs;

@@ -29,10 +29,7 @@ static NOINLINE void *allocate_small(size_t size_class) {
 
 static void *take_shelved(size_t size, bool zeroed) {
     struct large *large = shelf_take(self.cache, size, zeroed);
-    if (!large) {
-        shelf_note_miss(self.cache, size);
-        return NULL;
-    }
+    if (!large) return NULL;
     if (zeroed) page_clear(large->run.start, run_bytes(&large->run));
     return large->run.start;
 }
@@ -47,6 +44,7 @@ static NOINLINE void *allocate_large(size_t size, size_t alignment, bool zeroed)
     while (!(run = large_take(shard, size, alignment, zeroed)))
         if (!upkeep_make_room(size, attempt++)) return out_of_memory();
     page_mark(run_first(run), run, TAG_LARGE);
+    shelf_note_miss(self.cache, run);
     return run->start;
 }
 

@@ -33,14 +33,9 @@ bool ration_may_grow(size_t ration, size_t more) {
     return wanted <= MOST_RATION && load_relaxed(&charged) + more <= available;
 }
 
-/* A thread that holds only a few blocks may go to sleep without repaying. So nothing is lent under
- * a limit, where the others would miss it, nor among so many threads that most must be asleep. */
+/* Under a limit, other threads would miss what one has borrowed. */
 bool ration_may_borrow(size_t total, size_t more) {
-    if (page_limit() || fair_share() < MODEST_RATION / 2 || total + more > MOST_RATION)
-        return false;
-    size_t loans = load_relaxed(&lent) + more;
-    size_t live = excess_over(page_counts().taken * PAGE_BYTES, load_relaxed(&charged) + loans);
-    return loans <= min_size(live, MOST_LENT);
+    return !page_limit() && total + more <= MOST_RATION && load_relaxed(&lent) + more <= MOST_LENT;
 }
 
 bool ration_is_greedy(size_t ration) {

@@ -1,6 +1,6 @@
 /* Nobody can take blocks from a thread that sleeps. So what each cache could hold, its ration, is
- * charged to one budget for the process. While the program itself holds much, shelves may borrow
- * beyond that: the blocks would otherwise wait in run caches, behind a lock. All is in bytes. */
+ * charged to one budget for the process. Loans to shelves have a second one: see shelf.h. All these
+ * are in bytes. */
 #ifndef TARN_HEAP_RATION_H
 #define TARN_HEAP_RATION_H
 

@@ -1,17 +1,25 @@
 #include "heap/shelf.h"
 
 #include "heap/ration.h"
+#include "heap/thread.h"
 #include "span/run_cache.h"
 
 /* The more room a shelf has, the more misses it takes to get some more. */
 enum { PAGES_WORTH_A_MISS = 4 };
+
+/* The thread's live blocks of these lengths. It is a guess, since blocks pass between threads. */
+static size_t held_pages(struct shelf *shelf) {
+    return excess_over(self.fetched, load_relaxed(&shelf->runs.pages));
+}
+
+static void note_departure(size_t pages) { self.fetched = excess_over(self.fetched, pages); }
 
 static void spill(struct cache *cache, size_t kept) {
     struct shelf *shelf = &cache->shelf;
     struct list evicted = {0};
     size_t before = load_relaxed(&shelf->runs.pages);
     shelf->spills += run_lists_evict(&shelf->runs, kept, &evicted);
-    shelf->drained += before - load_relaxed(&shelf->runs.pages);
+    if (cache == self.cache) note_departure(before - load_relaxed(&shelf->runs.pages));
     if (evicted.first) run_cache_release_all(cache_shard(cache), &evicted);
 }
 
@@ -30,29 +38,37 @@ void shelf_shrink(struct cache *cache, size_t halvings) {
     resize(cache, cache->shelf.room >> halvings, cache->shelf.loan >> halvings);
 }
 
-void shelf_note_miss(struct cache *cache, size_t size) {
+static void grow(struct cache *cache, size_t pages) {
     struct shelf *shelf = &cache->shelf;
-    size_t pages = pages_for(size);
-    if (!shelf->spills || pages > LONGEST_LISTED) return;
-    shelf->used = true;
-    shelf->drained = 0;
-    shelf->spills--;
-    if (shelf->regrets++ < (shelf->room + pages) / PAGES_WORTH_A_MISS) return;
-    shelf->regrets = 0;
+    size_t room = shelf->room + pages, total = cache->ration + shelf->loan * PAGE_BYTES;
     if (ration_may_grow(cache->ration, pages * PAGE_BYTES))
-        resize(cache, shelf->room + pages, shelf->loan);
-    else if (ration_may_borrow(cache->ration + shelf->loan * PAGE_BYTES, pages * PAGE_BYTES))
-        resize(cache, shelf->room + pages, shelf->loan + pages);
+        resize(cache, room, shelf->loan);
+    else if (room + room / 2 <= held_pages(shelf) && ration_may_borrow(total, pages * PAGE_BYTES))
+        resize(cache, room, shelf->loan + pages);
+}
+
+void shelf_note_miss(struct cache *cache, const struct run *run) {
+    struct shelf *shelf = &cache->shelf;
+    if (run->pages > LONGEST_LISTED) return;
+    self.fetched += run->pages;
+    if (!shelf->spills) return;
+    shelf->used = true;
+    shelf->spills--;
+    if (shelf->regrets++ < (shelf->room + run->pages) / PAGES_WORTH_A_MISS) return;
+    shelf->regrets = 0;
+    grow(cache, run->pages);
 }
 
 bool shelf_overflow(struct cache *cache, struct run *run) {
     struct shelf *shelf = &cache->shelf;
-    if (run->pages > LONGEST_LISTED || cache == &empty_cache) return false;
-    if (shelf->loan && shelf->drained > shelf->room / 2)
+    if (run->pages > LONGEST_LISTED) return false;
+    if (shelf->loan && excess_over(held_pages(shelf), run->pages) < shelf->room / 2)
         resize(cache, shelf->room - shelf->loan, 0);
-    if (run->pages <= shelf->room)
-        spill(cache, excess_over(shelf->room - shelf->room / 8, run->pages));
-    else
-        shelf->spills++;
+    if (run->pages > shelf->room) {
+        if (cache != &empty_cache) shelf->spills++;
+        note_departure(run->pages);
+        return false;
+    }
+    spill(cache, excess_over(shelf->room - shelf->room / 8, run->pages));
     return shelf_put(cache, run);
 }

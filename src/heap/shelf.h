@@ -4,8 +4,8 @@
  * tag, and is known by a flag in its record.
  *
  * A shelf starts with no room, and earns it by missing blocks after it has had to let some go. Once
- * its cache's ration can grow no more, it borrows room. It repays when its thread frees much
- * without allocating, as one does before it sleeps. */
+ * its cache's ration can grow no more, it borrows against the blocks that its thread holds. It
+ * repays as the thread frees those, so none is owed by a thread that has finished and sleeps. */
 #ifndef TARN_HEAP_SHELF_H
 #define TARN_HEAP_SHELF_H
 
@@ -20,7 +20,6 @@ ALWAYS_INLINE struct large *shelf_take(struct cache *cache, size_t size, bool ze
     struct large *large = (struct large *)run_lists_take(&cache->shelf.runs, pages, slack);
     if (!large) return NULL;
     cache->shelf.used = true;
-    cache->shelf.drained = 0;
     large->used = (uint32_t)pages;
     large->zeroed = zeroed;
     store_relaxed(&large->shelved, false);
@@ -37,8 +36,9 @@ ALWAYS_INLINE bool shelf_put(struct cache *cache, struct run *run) {
     return true;
 }
 
-/* For when those two have failed. The second fails too if the block is longer than the shelf. */
-void shelf_note_miss(struct cache *cache, size_t size);
+/* For when those two have failed. The first is given the run that was taken instead, and the second
+ * fails too if the block is longer than the shelf. */
+void shelf_note_miss(struct cache *cache, const struct run *run);
 bool shelf_overflow(struct cache *cache, struct run *run);
 
 /* Halves the shelf's room and its loan that many times. */

@@ -67,6 +67,7 @@ static void make_cache(void) {
     if (!cache) cache = cache_create(shard);
     if (cache) {
         self.cache = cache;
+        self.fetched += load_relaxed(&cache->shelf.runs.pages);
         bury(orphans_note(&self, cache));
     }
     thread_choose_path();

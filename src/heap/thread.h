@@ -16,6 +16,7 @@ extern INTERNAL THREAD_LOCAL struct thread {
     struct tarn_heap *heap; /* where tarn_heap_use has sent its malloc, or NULL */
     const _Atomic uint8_t *marks; /* these two are heap/marks.h's */
     ptrdiff_t countdown;
+    size_t fetched;      /* pages of shelvable blocks that came to it and have not left */
     size_t lowest_stock; /* since the last vigil began */
     unsigned vigil;      /* the allocations that would end it, or 0 */
     unsigned shard;
