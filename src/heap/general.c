@@ -147,8 +147,10 @@ static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
         void *moved = shrink_by_moving(block, size);
         if (moved != block) return moved;
     }
+    size_t pages_before = run->pages;
     for (unsigned attempt = 0; !(resized = large_resize(thread_shard(), run, size));)
         if (!upkeep_make_room(size, attempt++)) return out_of_memory();
+    shelf_note_resize(self.cache, pages_before, resized->pages);
     return resized->start;
 }
 

@@ -1,5 +1,6 @@
 #include "heap/parking.h"
 
+#include "heap/shelf.h"
 #include "span/shard.h"
 
 #define MOST_PARKED_BYTES (2 * MIB)
@@ -11,6 +12,7 @@ struct cache *parking_take(unsigned shard) {
 }
 
 void parking_leave(unsigned shard, struct cache *cache) {
+    shelf_repay(cache);
     if (cache->ration <= MOST_PARKED_BYTES) cache = atomic_exchange(&parked[shard], cache);
     if (cache) cache_destroy(cache);
 }

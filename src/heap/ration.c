@@ -3,7 +3,7 @@
 #include "page/page.h"
 #include "span/shard.h"
 
-/* A cache may always have the least, and never has more than the most. */
+/* A ration may always be the least, and is never more than the most. */
 #define LEAST_RATION (48 * KIB)
 #define MODEST_RATION (512 * KIB)
 #define MOST_RATION (4 * MIB)
@@ -34,8 +34,10 @@ bool ration_may_grow(size_t ration, size_t more) {
 }
 
 /* Under a limit, other threads would miss what one has borrowed. */
+bool ration_lends(void) { return !page_limit(); }
+
 bool ration_may_borrow(size_t total, size_t more) {
-    return !page_limit() && total + more <= MOST_RATION && load_relaxed(&lent) + more <= MOST_LENT;
+    return ration_lends() && total + more <= MOST_RATION && load_relaxed(&lent) + more <= MOST_LENT;
 }
 
 bool ration_is_greedy(size_t ration) {

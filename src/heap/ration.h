@@ -12,6 +12,8 @@ void ration_end(void);
 
 bool ration_may_grow(size_t ration, size_t more);
 
+bool ration_lends(void);
+
 /* `total` is the cache's ration and its loan. */
 bool ration_may_borrow(size_t total, size_t more);
 

@@ -33,16 +33,29 @@ static void resize(struct cache *cache, size_t room, size_t loan) {
     shelf->loan = loan;
 }
 
+void shelf_repay(struct cache *cache) { resize(cache, cache->shelf.room - cache->shelf.loan, 0); }
+
+/* Only an overflow looks at the loan, so one stands only while freeing all would overflow. */
+static void review_loan(struct cache *cache) {
+    struct shelf *shelf = &cache->shelf;
+    if (!shelf->loan) return;
+    bool secured = self.fetched > shelf->room && held_pages(shelf) >= shelf->room / 2;
+    if (!secured || !ration_lends()) shelf_repay(cache);
+}
+
 void shelf_shrink(struct cache *cache, size_t halvings) {
     halvings = min_size(halvings, HALVINGS_TO_NOTHING);
     resize(cache, cache->shelf.room >> halvings, cache->shelf.loan >> halvings);
+    review_loan(cache);
 }
 
+/* More ration goes to repay the loan first. */
 static void grow(struct cache *cache, size_t pages) {
     struct shelf *shelf = &cache->shelf;
     size_t room = shelf->room + pages, total = cache->ration + shelf->loan * PAGE_BYTES;
+    size_t repaid = min_size(shelf->loan, pages);
     if (ration_may_grow(cache->ration, pages * PAGE_BYTES))
-        resize(cache, room, shelf->loan);
+        resize(cache, room - repaid, shelf->loan - repaid);
     else if (room + room / 2 <= held_pages(shelf) && ration_may_borrow(total, pages * PAGE_BYTES))
         resize(cache, room, shelf->loan + pages);
 }
@@ -59,16 +72,22 @@ void shelf_note_miss(struct cache *cache, const struct run *run) {
     grow(cache, run->pages);
 }
 
+void shelf_note_resize(struct cache *cache, size_t pages_before, size_t pages_after) {
+    if (pages_before <= LONGEST_LISTED) note_departure(pages_before);
+    if (pages_after <= LONGEST_LISTED) self.fetched += pages_after;
+    review_loan(cache);
+}
+
 bool shelf_overflow(struct cache *cache, struct run *run) {
     struct shelf *shelf = &cache->shelf;
     if (run->pages > LONGEST_LISTED) return false;
-    if (shelf->loan && excess_over(held_pages(shelf), run->pages) < shelf->room / 2)
-        resize(cache, shelf->room - shelf->loan, 0);
-    if (run->pages > shelf->room) {
+    if (run->pages <= shelf->room)
+        spill(cache, excess_over(shelf->room - shelf->room / 8, run->pages));
+    bool shelved = shelf_put(cache, run);
+    if (!shelved) {
         if (cache != &empty_cache) shelf->spills++;
         note_departure(run->pages);
-        return false;
     }
-    spill(cache, excess_over(shelf->room - shelf->room / 8, run->pages));
-    return shelf_put(cache, run);
+    review_loan(cache);
+    return shelved;
 }

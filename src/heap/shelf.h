@@ -5,7 +5,7 @@
  *
  * A shelf starts with no room, and earns it by missing blocks after it has had to let some go. Once
  * its cache's ration can grow no more, it borrows against the blocks that its thread holds. It
- * repays as the thread frees those, so none is owed by a thread that has finished and sleeps. */
+ * repays once the thread has freed most of those, or ends. Frees by other threads go unseen. */
 #ifndef TARN_HEAP_SHELF_H
 #define TARN_HEAP_SHELF_H
 
@@ -40,6 +40,11 @@ ALWAYS_INLINE bool shelf_put(struct cache *cache, struct run *run) {
  * fails too if the block is longer than the shelf. */
 void shelf_note_miss(struct cache *cache, const struct run *run);
 bool shelf_overflow(struct cache *cache, struct run *run);
+
+/* For when realloc has changed a run's length, or has moved it without a free. */
+void shelf_note_resize(struct cache *cache, size_t pages_before, size_t pages_after);
+
+void shelf_repay(struct cache *cache);
 
 /* Halves the shelf's room and its loan that many times. */
 void shelf_shrink(struct cache *cache, size_t halvings);

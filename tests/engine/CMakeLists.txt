@@ -9,7 +9,7 @@ function(engine_test name)
   tarn_test(engine_${name} SOURCES ${name}.c LIBRARIES tarn_engine engine_checks LABELS ${ARGN})
 endfunction()
 
-foreach(name os options page span heap misuse random_calls)
+foreach(name os options page span heap loans misuse random_calls)
   engine_test(${name} memory)
 endforeach()
 engine_test(failures)

@@ -1,7 +1,6 @@
 /* Threads' caches, large blocks, the limit, fork and the purger. */
 #include "engine.h"
 
-#include "heap/ration.h"
 #include "heap/thread.h"
 #include "heap/upkeep.h"
 #include "heap/world.h"
@@ -84,41 +83,6 @@ TEST(an_idle_shelf_is_emptied) {
 TEST(a_spike_of_large_blocks_earns_no_shelf) {
     churn(100 * KIB, 500, 1);
     assert_int_equal(caches_count_shelved(), 0);
-}
-
-/* Replaces buffers at random, after other caches have taken the whole budget. They stay live. */
-static void replace_buffers_with_no_ration_left(size_t count) {
-    size_t others = 0;
-    while (ration_may_grow(0, 64 * KIB)) ration_change(&others, 0, 64 * KIB);
-    uint64_t seed = 1;
-    for (size_t step = 0; step < 20000; step++) {
-        void **slot = &blocks[random_below(&seed, count)];
-        tarn_free(*slot);
-        *slot = tarn_malloc(64 * KIB + random_below(&seed, 192 * KIB));
-    }
-}
-
-TEST(a_shelf_borrows_room_until_its_thread_frees_everything) {
-    replace_buffers_with_no_ration_left(16);
-    assert_in_range(self.cache->shelf.loan * PAGE_BYTES, MIB, 3 * MIB);
-    check_heap_holds(16);
-
-    for (size_t i = 0; i < 16; i++) tarn_free(blocks[i]);
-    assert_int_equal(self.cache->shelf.loan, 0);
-    assert_int_equal(caches_count_shelved(), 0);
-    check_heap_holds(0);
-}
-
-TEST(a_thread_that_holds_one_buffer_owes_nothing_once_it_is_freed) {
-    replace_buffers_with_no_ration_left(1);
-    tarn_free(blocks[0]);
-    assert_int_equal(self.cache->shelf.loan, 0);
-}
-
-TEST(nothing_is_lent_under_a_limit) {
-    tarn_set_limit(500 * MIB);
-    replace_buffers_with_no_ration_left(16);
-    assert_int_equal(self.cache->shelf.loan, 0);
 }
 
 static void *free_and_allocate(void *count) {
@@ -396,9 +360,6 @@ int main(void) {
         fresh_test(idle_stacks_are_emptied),
         fresh_test(a_reused_buffer_earns_a_place_on_the_shelf),
         fresh_test(an_idle_shelf_is_emptied),
-        fresh_test(a_shelf_borrows_room_until_its_thread_frees_everything),
-        fresh_test(a_thread_that_holds_one_buffer_owes_nothing_once_it_is_freed),
-        fresh_test(nothing_is_lent_under_a_limit),
         fresh_test(a_spike_of_large_blocks_earns_no_shelf),
         fresh_test(blocks_that_share_lines_with_another_shards_go_home),
         fresh_test(all_caches_keep_to_one_budget_and_obey_a_trim),
