@@ -18,6 +18,13 @@ static struct shelf {
     struct list lists[LISTS];
 } cold_runs, warm_runs;
 
+struct free_run {
+    struct run run;
+    unsigned period; /* in which it last changed */
+};
+
+static unsigned period;
+
 static struct list spare_records;
 static size_t spare_count;
 
@@ -92,6 +99,7 @@ static size_t index_of(const struct run *run) {
 static void enlist(struct run *run) {
     struct shelf *shelf = shelf_of(run);
     size_t index = index_of(run);
+    ((struct free_run *)run)->period = period;
     list_push_front(&shelf->lists[index], &run->link);
     shelf->occupied[index / 64] |= (uint64_t)1 << index % 64;
     add_relaxed(&free_runs_stock, run->resident);
@@ -197,6 +205,10 @@ struct run *free_runs_find_any(size_t pages, size_t alignment) {
         run = probe(&warm_runs.lists[index], pages, alignment);
     return run ? run : free_runs_find_cold(pages, alignment);
 }
+
+void free_runs_begin_period(void) { period++; }
+
+bool run_is_idle(const struct run *run) { return ((const struct free_run *)run)->period != period; }
 
 void free_runs_each(bool warm, size_t least, bool (*visit)(struct run *, void *context),
                     void *context) {

@@ -40,6 +40,10 @@ struct run *free_runs_find_warm(size_t pages, size_t alignment);
 struct run *free_runs_find_cold(size_t pages, size_t alignment);
 struct run *free_runs_find_any(size_t pages, size_t alignment);
 
+/* A free run is idle if it has not changed since the period began. */
+void free_runs_begin_period(void);
+bool run_is_idle(const struct run *run);
+
 /* Visits the warm or the cold runs that are listed under about `least` pages or more, the largest
  * first, while `visit` returns true. It may cut the run that it is given. */
 void free_runs_each(bool warm, size_t least, bool (*visit)(struct run *, void *context),

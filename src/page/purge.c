@@ -66,7 +66,10 @@ bool stock_note_released(size_t pages) {
     return page_stock() > allowed && stock.released >= min_size(allowed / 2, FRAME_PAGES);
 }
 
+enum victims { ANY_RUNS, IDLE_RUNS };
+
 struct harvest {
+    enum victims victims;
     size_t granule; /* pieces start and end at multiples of this many pages */
     size_t wanted;
     struct list pieces;
@@ -82,7 +85,7 @@ static bool harvest_run(struct run *run, void *context) {
     struct harvest *harvest = context;
     size_t granule = harvest->granule;
     size_t first = align_up(run_first(run), granule), end = align_down(run_end(run), granule);
-    if (first >= end) return true;
+    if (first >= end || (harvest->victims == IDLE_RUNS && !run_is_idle(run))) return true;
     struct page_range hull = resident_hull(first, end);
     if (hull.first == hull.end) return true;
     if (!free_runs_reserve()) return false;
@@ -111,8 +114,8 @@ static void unmap_if_long(struct run *run) {
 
 /* Purges about `wanted` pages, and returns how many. The caller holds both locks. The page cache's
  * is released meanwhile, with the pieces out of everyone's reach. */
-static size_t purge_once(size_t wanted, size_t granule) {
-    struct harvest harvest = {.granule = granule, .wanted = wanted};
+static size_t purge_once(size_t wanted, size_t granule, enum victims victims) {
+    struct harvest harvest = {.victims = victims, .granule = granule, .wanted = wanted};
     free_runs_each(true, granule / 8, harvest_run, &harvest);
     if (!harvest.pieces.first) return 0;
 
@@ -138,9 +141,9 @@ static size_t purge_once(size_t wanted, size_t granule) {
 
 static size_t os_page_granule(void) { return pages_for(os_page_size); }
 
-static size_t purge_down_to(size_t target, size_t granule) {
+static size_t purge_down_to(size_t target, size_t granule, enum victims victims) {
     size_t wanted = excess_over(page_stock(), target), total = 0, purged = 1;
-    while (total < wanted && purged) total += purged = purge_once(wanted - total, granule);
+    while (total < wanted && purged) total += purged = purge_once(wanted - total, granule, victims);
     return total;
 }
 
@@ -152,8 +155,8 @@ void stock_purge_surplus(void) {
     stock.released = 0;
     size_t fitting = excess_over(page_stock(), stock.misfits);
     stock.misfits = 0;
-    size_t purged = purge_down_to(min_size(allowance(0), fitting), FRAME_PAGES);
-    purged += purge_down_to(allowance(FRAGMENT_ALLOWANCE), os_page_granule());
+    size_t purged = purge_down_to(min_size(allowance(0), fitting), FRAME_PAGES, ANY_RUNS);
+    purged += purge_down_to(allowance(FRAGMENT_ALLOWANCE), os_page_granule(), ANY_RUNS);
     stock.recently_purged += purged;
 
     /* Locked pages cannot be purged. Count them as wanted, rather than try at every release. */
@@ -161,15 +164,21 @@ void stock_purge_surplus(void) {
     unlock_both();
 }
 
+static size_t purge_frames_first(size_t target, enum victims victims) {
+    size_t purged = purge_down_to(target, FRAME_PAGES, victims);
+    return purged + purge_down_to(target, os_page_granule(), victims);
+}
+
 void page_decay(unsigned periods) {
     lock_both();
     stock.recently_purged = periods > 1 ? 0 : stock.recently_purged / 2;
     size_t idle = stock.lowest, needed = excess_over(page_stock(), idle);
-    stock.raised = excess_over(stock.raised, idle);
+    stock.raised -= min_size(idle, excess_over(stock.raised, needed));
     size_t target = max_size(allowance(0), needed);
-    size_t purged = purge_down_to(target, FRAME_PAGES);
-    purged += purge_down_to(target, os_page_granule());
+    size_t purged = purge_frames_first(target, IDLE_RUNS);
+    purged += purge_frames_first(target, ANY_RUNS);
     stock.recently_purged += purged;
+    free_runs_begin_period();
     stock.lowest = page_stock();
     stock.peak = load_relaxed(&page_state.resident);
     unlock_both();
@@ -184,7 +193,7 @@ static bool unmap_run(struct run *run, void *total) {
 
 size_t page_trim(void) {
     lock_both();
-    size_t total = purge_down_to(0, os_page_granule());
+    size_t total = purge_down_to(0, os_page_granule(), ANY_RUNS);
     /* What is still resident is locked, and can only be unmapped. */
     free_runs_each(true, 2 * FRAME_PAGES, unmap_run, &total);
     stock.raised = stock.recently_purged = stock.lowest = stock.peak = 0;

@@ -219,6 +219,32 @@ TEST(a_repeating_spike_is_kept_until_it_stops) {
     check_heap();
 }
 
+static void repeat_a_spike_beside_idle_holes(size_t holes, size_t hole_pages) {
+    struct run *idle[holes];
+    for (size_t i = 0; i < holes; i++) {
+        idle[i] = page_take(hole_pages + 2, 1, 0);
+        assert_true(page_resize(idle[i], hole_pages + 1));
+    }
+    for (size_t i = 0; i < 3; i++) spike();
+    for (size_t i = 0; i < holes; i++) assert_true(page_resize(idle[i], 1));
+
+    size_t growth = 0;
+    for (size_t i = 0; i < 20; i++) {
+        if (i == 10) growth = page_growth;
+        spike();
+        page_decay(1);
+    }
+    assert_int_equal(page_growth, growth);
+}
+
+TEST(idle_frames_go_back_before_a_repeating_spike) {
+    repeat_a_spike_beside_idle_holes(3, 4 * FRAME_PAGES);
+}
+
+TEST(idle_fragments_go_back_before_a_repeating_spike) {
+    repeat_a_spike_beside_idle_holes(24, FRAME_PAGES / 2);
+}
+
 TEST(spikes_that_are_far_apart_each_go_back) {
     for (size_t i = 0; i < 3; i++) {
         spike();
@@ -321,6 +347,8 @@ int main(void) {
         fresh_test(the_limit_is_exact),
         fresh_test(a_spike_goes_back_at_once),
         fresh_test(a_repeating_spike_is_kept_until_it_stops),
+        fresh_test(idle_frames_go_back_before_a_repeating_spike),
+        fresh_test(idle_fragments_go_back_before_a_repeating_spike),
         fresh_test(spikes_that_are_far_apart_each_go_back),
         fresh_test(retain_sets_what_is_kept),
         fresh_test(the_stock_keeps_within_the_limit),
