@@ -21,6 +21,10 @@ static tarn_multipool *multipool;
 static _Atomic(struct message *) slots[SLOTS];
 static _Atomic size_t running, granted;
 
+/* Keeps the threads alive for a fork. TSan in the child would report one that had ended as leaked.
+ */
+static pthread_mutex_t exit_gate = PTHREAD_MUTEX_INITIALIZER;
+
 static struct message *compose(uint64_t *seed) {
     size_t size = sizeof(struct message) + (pool ? 0 : random_below(seed, 140));
     struct message *message = pool ? tarn_pool_alloc(pool) : tarn_multipool_alloc(multipool, size);
@@ -49,15 +53,27 @@ static void *exchange(void *number) {
                                : burst[i]);
     }
     running--;
+    pthread_mutex_lock(&exit_gate);
+    pthread_mutex_unlock(&exit_gate);
     return NULL;
 }
+
+static void use_in_child(void) {
+    uint64_t seed = 1;
+    for (int i = 0; i < 2000; i++) compose(&seed);
+    tarn_pool_trim(pool);
+}
+
+static void fork_and_use(void) { assert_int_equal(run_in_child(use_in_child).status, 0); }
 
 static void run_threads(void *(*body)(void *), void (*meanwhile)(void)) {
     pthread_t threads[THREADS];
     running = THREADS;
+    if (meanwhile == fork_and_use) pthread_mutex_lock(&exit_gate);
     for (uintptr_t i = 0; i < THREADS; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, body, (void *)(i + 1)), 0);
     for (int times = 0; meanwhile && running && times < 50; times++) meanwhile();
+    if (meanwhile == fork_and_use) pthread_mutex_unlock(&exit_gate);
     for (size_t i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
 }
 
@@ -102,14 +118,6 @@ TEST(blocks_of_a_multipool_pass_between_threads) {
     multipool = tarn_multipool_create(&(tarn_multipool_options){.shared = true});
     exchange_and_end(look_and_trim);
 }
-
-static void use_in_child(void) {
-    uint64_t seed = 1;
-    for (int i = 0; i < 2000; i++) compose(&seed);
-    tarn_pool_trim(pool);
-}
-
-static void fork_and_use(void) { assert_int_equal(run_in_child(use_in_child).status, 0); }
 
 TEST(a_forked_child_can_use_a_busy_pool) {
     pool = tarn_pool_create(sizeof(struct message), &shared);
