@@ -24,8 +24,7 @@ _Static_assert(sizeof(struct mark) <= sizeof(tarn_arena_mark), "a mark fits in i
 /* Statistics. Those of the process may read a named arena while its thread changes it, so they can
  * be off by a chunk. */
 
-__attribute__((no_sanitize("thread"))) static void measure(struct owner *owner, size_t *live,
-                                                           size_t *backing) {
+UNSYNCHRONISED static void measure(struct owner *owner, size_t *live, size_t *backing) {
     const struct arena *arena = CONTAINER(owner, owner);
     size_t unused = (uintptr_t)arena->head.high - (uintptr_t)arena->head.low;
     *live = (arena->filled > unused ? arena->filled - unused : 0) + arena->big_bytes;

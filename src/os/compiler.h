@@ -18,7 +18,11 @@
 
 /* For a function that may read words while another thread writes them, and bears any mixture of old
  * and new values. It spares a fast path the atomic stores, which gcc addresses less well. */
+#if defined(__SANITIZE_THREAD__) && !defined(__clang__) /* gcc would move reads to the caller */
+#define UNSYNCHRONISED __attribute__((no_sanitize("thread"), noipa))
+#else
 #define UNSYNCHRONISED __attribute__((no_sanitize("thread")))
+#endif
 
 #ifdef _WIN32
 #define INTERNAL

@@ -208,8 +208,7 @@ bool front_holds(const struct pool_front *front, const void *object) {
 }
 
 /* The inline path cannot afford atomic fields, and statistics can afford a stale one. */
-__attribute__((no_sanitize("thread"))) size_t front_count(const struct pool_front *front,
-                                                          size_t stride) {
+UNSYNCHRONISED size_t front_count(const struct pool_front *front, size_t stride) {
     const volatile struct tarn_front *path = front->path;
     size_t bytes = path->end - path->next + distance(front->streak_first, path->expected);
     return (path->newest > TARN_FRONT_VACANT) + (size_t)-path->top + bytes / stride;

@@ -140,6 +140,9 @@ TEST(blocks_stay_in_their_private_heap_and_outlive_its_release) {
 static _Atomic(void *) exchange[64];
 static _Atomic unsigned running;
 
+/* TSan in a child would report a thread that had ended before the fork as leaked. */
+static pthread_barrier_t forks_done;
+
 static void *churn(void *argument) {
     uint64_t seed = (uintptr_t)argument;
     tarn_arena *arena = tarn_arena_create(NULL);
@@ -153,6 +156,7 @@ static void *churn(void *argument) {
     }
     tarn_arena_destroy(arena);
     running--;
+    pthread_barrier_wait(&forks_done);
     return NULL;
 }
 
@@ -166,13 +170,16 @@ TEST(checks_and_forks_meet_running_threads) {
     uint64_t start = tarn_checkpoint();
     pthread_t threads[4];
     running = COUNT_OF(threads);
+    pthread_barrier_init(&forks_done, NULL, COUNT_OF(threads) + 1);
     for (size_t i = 0; i < COUNT_OF(threads); i++)
         assert_int_equal(pthread_create(&threads[i], NULL, churn, (void *)i), 0);
     for (size_t i = 0; running && i < 6; i++) {
         assert_int_equal(tarn_check(), 0);
         assert_int_equal(run_in_child(allocate_and_check).status, 0);
     }
+    pthread_barrier_wait(&forks_done);
     for (size_t i = 0; i < COUNT_OF(threads); i++) pthread_join(threads[i], NULL);
+    pthread_barrier_destroy(&forks_done);
     for (size_t i = 0; i < COUNT_OF(exchange); i++) tarn_free(exchange[i]);
     assert_int_equal(tarn_report_leaks(start) + reports, 0);
 }
