@@ -21,10 +21,6 @@ static tarn_multipool *multipool;
 static _Atomic(struct message *) slots[SLOTS];
 static _Atomic size_t running, granted;
 
-/* Keeps the threads alive for a fork. TSan in the child would report one that had ended as leaked.
- */
-static pthread_mutex_t exit_gate = PTHREAD_MUTEX_INITIALIZER;
-
 static struct message *compose(uint64_t *seed) {
     size_t size = sizeof(struct message) + (pool ? 0 : random_below(seed, 140));
     struct message *message = pool ? tarn_pool_alloc(pool) : tarn_multipool_alloc(multipool, size);
@@ -53,27 +49,19 @@ static void *exchange(void *number) {
                                : burst[i]);
     }
     running--;
-    pthread_mutex_lock(&exit_gate);
-    pthread_mutex_unlock(&exit_gate);
     return NULL;
 }
 
-static void use_in_child(void) {
-    uint64_t seed = 1;
-    for (int i = 0; i < 2000; i++) compose(&seed);
-    tarn_pool_trim(pool);
-}
+static pthread_t threads[THREADS];
 
-static void fork_and_use(void) { assert_int_equal(run_in_child(use_in_child).status, 0); }
-
-static void run_threads(void *(*body)(void *), void (*meanwhile)(void)) {
-    pthread_t threads[THREADS];
+static void start_threads(void *(*body)(void *), void (*meanwhile)(void)) {
     running = THREADS;
-    if (meanwhile == fork_and_use) pthread_mutex_lock(&exit_gate);
     for (uintptr_t i = 0; i < THREADS; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, body, (void *)(i + 1)), 0);
     for (int times = 0; meanwhile && running && times < 50; times++) meanwhile();
-    if (meanwhile == fork_and_use) pthread_mutex_unlock(&exit_gate);
+}
+
+static void join_threads(void) {
     for (size_t i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
 }
 
@@ -89,8 +77,8 @@ static void look_and_trim(void) {
     tarn_trim();
 }
 
-static void exchange_and_end(void (*meanwhile)(void)) {
-    run_threads(exchange, meanwhile);
+static void end_exchange(void) {
+    join_threads();
     pool ? check_pool(pool) : check_multipool(multipool);
     for (size_t i = 0; i < SLOTS; i++) consume(atomic_exchange(&slots[i], NULL));
     assert_int_equal(
@@ -105,23 +93,47 @@ static const tarn_pool_options shared = {.shared = true};
 
 TEST(objects_pass_between_threads) {
     pool = tarn_pool_create(sizeof(struct message), &shared);
-    exchange_and_end(look_and_trim);
+    start_threads(exchange, look_and_trim);
+    end_exchange();
 }
 
 TEST(objects_of_a_buffer_pass_between_threads) {
     static char buffer[TARN_POOL_BUFFER_SIZE(sizeof(struct message), SLOTS + THREADS * BURST)];
     pool = tarn_pool_create_in(buffer, sizeof buffer, sizeof(struct message), &shared);
-    exchange_and_end(look_and_trim);
+    start_threads(exchange, look_and_trim);
+    end_exchange();
 }
 
 TEST(blocks_of_a_multipool_pass_between_threads) {
     multipool = tarn_multipool_create(&(tarn_multipool_options){.shared = true});
-    exchange_and_end(look_and_trim);
+    start_threads(exchange, look_and_trim);
+    end_exchange();
+}
+
+static void use_in_child(void) {
+    uint64_t seed = 1;
+    for (int i = 0; i < 2000; i++) compose(&seed);
+    tarn_pool_trim(pool);
+}
+
+static void fork_and_use(void) { assert_int_equal(run_in_child(use_in_child).status, 0); }
+
+/* TSan in a child would report a thread that had ended before the fork as leaked. */
+static pthread_barrier_t forks_done;
+
+static void *exchange_and_wait(void *number) {
+    exchange(number);
+    pthread_barrier_wait(&forks_done);
+    return NULL;
 }
 
 TEST(a_forked_child_can_use_a_busy_pool) {
     pool = tarn_pool_create(sizeof(struct message), &shared);
-    exchange_and_end(fork_and_use);
+    pthread_barrier_init(&forks_done, NULL, THREADS + 1);
+    start_threads(exchange_and_wait, fork_and_use);
+    pthread_barrier_wait(&forks_done);
+    end_exchange();
+    pthread_barrier_destroy(&forks_done);
 }
 
 static void *take_a_share(void *unused) {
@@ -131,7 +143,8 @@ static void *take_a_share(void *unused) {
 
 TEST(at_the_limit_no_lane_keeps_objects_from_the_others) {
     pool = tarn_pool_create(24, &(tarn_pool_options){.shared = true, .limit = MIB});
-    run_threads(take_a_share, NULL);
+    start_threads(take_a_share, NULL);
+    join_threads();
     check_pool(pool);
     tarn_pool_stats stats = tarn_pool_get_stats(pool);
     assert_int_equal(stats.backing, MIB);
