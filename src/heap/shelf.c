@@ -35,7 +35,7 @@ static void resize(struct cache *cache, size_t room, size_t loan) {
 
 void shelf_repay(struct cache *cache) { resize(cache, cache->shelf.room - cache->shelf.loan, 0); }
 
-/* Only an overflow looks at the loan, so one stands only while freeing all would overflow. */
+/* A free that fits on the shelf skips this, so a loan stands only if freeing all would overflow. */
 static void review_loan(struct cache *cache) {
     struct shelf *shelf = &cache->shelf;
     if (!shelf->loan) return;

@@ -43,6 +43,12 @@ TEST(a_shelf_borrows_room_until_its_thread_frees_everything) {
     check_heap_holds(0);
 }
 
+TEST(a_thread_that_holds_one_buffer_owes_nothing_once_it_is_freed) {
+    replace_buffers_with_no_ration_left(1);
+    tarn_free(blocks[0]);
+    assert_int_equal(self.cache->shelf.loan, 0);
+}
+
 TEST(a_thread_that_has_freed_its_few_buffers_owes_nothing) {
     spend_the_budget();
     for (size_t trial = 0; trial < 600; trial++) {
@@ -107,6 +113,7 @@ TEST(nothing_is_lent_under_a_limit) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         fresh_test(a_shelf_borrows_room_until_its_thread_frees_everything),
+        fresh_test(a_thread_that_holds_one_buffer_owes_nothing_once_it_is_freed),
         fresh_test(a_thread_that_has_freed_its_few_buffers_owes_nothing),
         fresh_test(buffers_that_were_resized_and_freed_secure_no_loan),
         fresh_test(a_loan_becomes_ration_when_the_budget_allows),

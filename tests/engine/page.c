@@ -221,10 +221,7 @@ TEST(a_repeating_spike_is_kept_until_it_stops) {
 
 static void repeat_a_spike_beside_idle_holes(size_t holes, size_t hole_pages) {
     struct run *idle[holes];
-    for (size_t i = 0; i < holes; i++) {
-        idle[i] = page_take(hole_pages + 2, 1, 0);
-        assert_true(page_resize(idle[i], hole_pages + 1));
-    }
+    for (size_t i = 0; i < holes; i++) idle[i] = page_take(hole_pages + 1, 1, 0);
     for (size_t i = 0; i < 3; i++) spike();
     for (size_t i = 0; i < holes; i++) assert_true(page_resize(idle[i], 1));
 
