@@ -17,7 +17,7 @@ static const char *const allocator_modules[] = {"libtarn.so*", "libtarn-malloc*"
 static const char *const allocator_symbols[] = {
     "malloc",   "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign",
     "memalign", "valloc", "pvalloc", "_Zn[wa][mj]*", "tarn_*alloc*",  NULL};
-static const char *const sampler_files[] = {"*src/insight/sampler.c", NULL};
+static const char *const sampler_files[] = {"*src/profile/sampler.c", NULL};
 static const char *const system_modules[] = {
     "libc.so*",     "libc-[0-9]*", "libpthread[.-]*", "ld-linux*",     "ld-musl*", "ld-[0-9]*",
     "libgcc_s.so*", "libc++.so*",  "libc++abi.so*",   "libstdc++.so*", NULL};

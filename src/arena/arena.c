@@ -1,10 +1,10 @@
 /* An arena's life: its family, its cleanups, its marks and its end. */
 #include "arena/arena.h"
 
-#include "base/message.h"
-#include "heap/thread.h"
-#include "heap/watch.h"
-#include "page/metadata.h"
+#include "malloc/thread.h"
+#include "meta/metadata.h"
+#include "os/message.h"
+#include "runtime/watch.h"
 
 #include <string.h>
 

@@ -8,12 +8,12 @@
  * The caller's buffer stands in for a chunk at the bottom of the stack. Runs and children are
  * numbered as they come, so that a mark can tell which came after it.
  *
- * A watched arena (heap/watch.h) has no runs and never any free space. */
+ * A watched arena (runtime/watch.h) has no runs and never any free space. */
 #ifndef TARN_ARENA_ARENA_H
 #define TARN_ARENA_ARENA_H
 
-#include "heap/budget.h"
-#include "heap/world.h"
+#include "runtime/budget.h"
+#include "runtime/world.h"
 
 #include <tarn/arena.h>
 

@@ -1,8 +1,8 @@
 /* Where an arena's blocks come from, and which of its memory stays warm. */
 #include "arena/arena.h"
 
-#include "heap/watch.h"
-#include "page/map.h"
+#include "meta/page_map.h"
+#include "runtime/watch.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef TARN_BASE_BITS_H
 #define TARN_BASE_BITS_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 static inline size_t min_size(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t max_size(size_t a, size_t b) { return a > b ? a : b; }

@@ -2,7 +2,7 @@
 #ifndef TARN_BASE_FAILURE_H
 #define TARN_BASE_FAILURE_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 #include <errno.h>
 

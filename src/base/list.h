@@ -2,7 +2,7 @@
 #ifndef TARN_BASE_LIST_H
 #define TARN_BASE_LIST_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 /* The first member of whatever is listed, so that a cast leads from one to the other. */
 struct link {

@@ -3,7 +3,7 @@
 #ifndef TARN_BASE_TABLE_H
 #define TARN_BASE_TABLE_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 struct table_node {
     struct table_node *next;

@@ -2,11 +2,11 @@
  * program's limit callback. */
 #include "heap/private.h"
 
+#include "central/central.h"
 #include "heap/private_front.h"
 #include "heap/private_large.h"
-#include "heap/thread.h"
-#include "page/metadata.h"
-#include "span/central.h"
+#include "malloc/thread.h"
+#include "meta/metadata.h"
 
 #include <string.h>
 

@@ -5,18 +5,18 @@
 #ifndef TARN_HEAP_PRIVATE_H
 #define TARN_HEAP_PRIVATE_H
 
-#include "heap/budget.h"
-#include "heap/seat.h"
-#include "heap/world.h"
-#include "span/bin.h"
-#include "span/class.h"
+#include "central/bin.h"
+#include "central/class.h"
+#include "runtime/budget.h"
+#include "runtime/thread_index.h"
+#include "runtime/world.h"
 
 #include <tarn/heap.h>
 
 struct tarn_heap {
     struct owner owner;
     struct watch *watch; /* in debug mode, where it has all the blocks */
-    _Atomic(struct front *) fronts[SEAT_COUNT];
+    _Atomic(struct front *) fronts[THREAD_INDEX_COUNT];
 
     _Alignas(CACHE_LINE) struct lock lock;
     size_t blocks, bytes; /* out of the spans, in fronts or live; and the large ones */
@@ -50,7 +50,7 @@ static inline struct tarn_heap *private_heap_of(const void *block) {
     return tag_is_private(page_tag(page_of(block))) ? span_of(block)->owner : NULL;
 }
 
-/* As in heap/general.h. The page of `block` has a private tag. */
+/* As in malloc/general.h. The page of `block` has a private tag. */
 void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed);
 void private_free(void *block);
 void *private_resize(void *block, size_t size);
@@ -84,7 +84,7 @@ void private_clear(struct tarn_heap *heap);
 /* Frees the record of a heap that has no runs. */
 void private_delete(struct tarn_heap *heap);
 
-/* For heap/thread.c. The second is called with the world stopped. */
+/* For malloc/thread.c. The second is called with the world stopped. */
 void private_thread_end(void);
 void private_reset_in_child(void);
 

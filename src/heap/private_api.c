@@ -1,12 +1,12 @@
 /* The functions of <tarn/heap.h>, and what the rest of the process may ask of a private heap. */
 #include <tarn/heap.h>
 
-#include "heap/general.h"
 #include "heap/private_front.h"
-#include "heap/thread.h"
-#include "heap/watch.h"
+#include "malloc/general.h"
+#include "malloc/thread.h"
+#include "meta/metadata.h"
 #include "os/process.h"
-#include "page/metadata.h"
+#include "runtime/watch.h"
 
 /* The caller holds the lock. */
 static tarn_heap_stats stats_of(tarn_heap *heap) {
@@ -69,7 +69,7 @@ static void reset_in_child(struct owner *owner, void *context) {
 }
 
 void private_reset_in_child(void) {
-    seats_reset_in_child();
+    thread_indexes_reset_in_child();
     owners_each(reset_in_child, NULL);
 }
 
@@ -97,14 +97,14 @@ static NOINLINE void *allocate_in_mode(tarn_heap *heap, size_t size, size_t alig
                                        bool zeroed) {
     tarn_heap *in_use = self.heap;
     self.heap = heap;
-    void *block = heap_mode->allocate(size, alignment, zeroed ? CALL_ZEROED : BY_MALLOC);
+    void *block = malloc_mode->allocate(size, alignment, zeroed ? CALL_ZEROED : BY_MALLOC);
     self.heap = in_use;
     return block;
 }
 
 static NOINLINE void *allocate(tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
     engine_ensure_started();
-    if (unlikely(heap_mode)) return allocate_in_mode(heap, size, alignment, zeroed);
+    if (unlikely(malloc_mode)) return allocate_in_mode(heap, size, alignment, zeroed);
     return general_allocate_in(heap, size, alignment, zeroed);
 }
 
@@ -142,7 +142,7 @@ tarn_heap *tarn_heap_use(tarn_heap *heap) {
 
 void private_thread_end(void) {
     tarn_heap_use(NULL);
-    seat_leave();
+    thread_index_leave();
 }
 
 static void require_no_other_user(tarn_heap *heap, const char *caller) {
@@ -164,7 +164,7 @@ static struct watch *begin_ending(tarn_heap *heap, const char *caller) {
 }
 
 static void clear(tarn_heap *heap) {
-    if (heap_mode && heap_mode->clear_heap) heap_mode->clear_heap(heap);
+    if (malloc_mode && malloc_mode->clear_heap) malloc_mode->clear_heap(heap);
     private_clear(heap);
 }
 

@@ -1,7 +1,7 @@
 #include "heap/private_front.h"
 
-#include "heap/thread.h"
-#include "page/metadata.h"
+#include "malloc/thread.h"
+#include "meta/metadata.h"
 
 #include <string.h>
 
@@ -28,15 +28,15 @@ static struct front *front_create(struct tarn_heap *heap, bool deep) {
     }
     front->door.next = (struct door *)heap->all_fronts;
     heap->all_fronts = front;
-    store_relaxed(&heap->fronts[own_seat], front);
+    store_relaxed(&heap->fronts[thread_index], front);
     return front;
 }
 
 static NOINLINE struct front *first_front(struct tarn_heap *heap) {
     if (heap->locked_calls++ < CALLS_WITHOUT_FRONT) return NULL;
-    if (!own_seat) seat_take();
-    if (!own_seat) return NULL;
-    struct front *inherited = load_relaxed(&heap->fronts[own_seat]);
+    if (!thread_index) thread_index_take();
+    if (!thread_index) return NULL;
+    struct front *inherited = load_relaxed(&heap->fronts[thread_index]);
     return inherited ? inherited : front_create(heap, false);
 }
 
@@ -58,7 +58,7 @@ static COLD struct front *deepen(struct tarn_heap *heap, struct front *shallow) 
 
 struct front *front_for(struct tarn_heap *heap) {
     if (heap->released) return NULL;
-    struct front *front = load_relaxed(&heap->fronts[own_seat]);
+    struct front *front = load_relaxed(&heap->fronts[thread_index]);
     if (unlikely(!front)) front = first_front(heap);
     if (!front) return NULL;
     if (unlikely(++front->misses == MISSES_WHILE_SHALLOW) && !front->deep)
@@ -68,7 +68,7 @@ struct front *front_for(struct tarn_heap *heap) {
 }
 
 void fronts_close(struct tarn_heap *heap) {
-    struct front *own = load_relaxed(&heap->fronts[own_seat]);
+    struct front *own = load_relaxed(&heap->fronts[thread_index]);
     if (own) store_relaxed(&own->door.open, false);
     doors_close((struct door *)heap->all_fronts, NULL);
 }
@@ -88,7 +88,8 @@ void fronts_delete(struct tarn_heap *heap) {
         heap->all_fronts = front_after(front);
         metadata_free(front, front_size(front->deep));
     }
-    for (size_t seat = 0; seat < SEAT_COUNT; seat++) store_relaxed(&heap->fronts[seat], NULL);
+    for (size_t seat = 0; seat < THREAD_INDEX_COUNT; seat++)
+        store_relaxed(&heap->fronts[seat], NULL);
 }
 
 void fronts_reset_in_child(struct tarn_heap *heap) {

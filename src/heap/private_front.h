@@ -6,8 +6,8 @@
 #ifndef TARN_HEAP_PRIVATE_FRONT_H
 #define TARN_HEAP_PRIVATE_FRONT_H
 
-#include "heap/door.h"
 #include "heap/private.h"
+#include "sync/asymmetric.h"
 
 /* A stack for each class, as in a thread's cache: it grows downwards from a null. The stacks lie
  * end to end and no other slot is ever null, so a stack is full when it meets the null of the one
@@ -66,7 +66,7 @@ ALWAYS_INLINE bool front_push(struct front *front, size_t size_class, void *bloc
 
 /* A block from this thread's front, or NULL. */
 ALWAYS_INLINE void *private_try_allocate(struct tarn_heap *heap, size_t size) {
-    struct front *front = load_relaxed(&heap->fronts[own_seat]);
+    struct front *front = load_relaxed(&heap->fronts[thread_index]);
     if (unlikely(size > SMALL_MOST) || unlikely(!front)) return NULL;
     size_t size_class = class_of(size);
     void *block = likely(door_enter(&front->door)) ? front_pop(front, size_class) : NULL;
@@ -88,7 +88,7 @@ ALWAYS_INLINE bool private_try_free(void *block, unsigned tag) {
         heap = recent_heap = span->owner;
         settle_in_register(heap);
     }
-    struct front *front = load_relaxed(&heap->fronts[own_seat]);
+    struct front *front = load_relaxed(&heap->fronts[thread_index]);
     if (unlikely(!front) || unlikely((uintptr_t)block % BLOCK_ALIGNMENT)) return false;
     size_t size_class = private_class_of_tag(tag);
     bool pushed = likely(door_enter(&front->door)) && front_push(front, size_class, block);

@@ -1,7 +1,7 @@
 #include "heap/private_large.h"
 
-#include "heap/large.h"
-#include "heap/thread.h"
+#include "malloc/large.h"
+#include "malloc/thread.h"
 
 #define MOST_IDLE_LARGE (256 * KIB)
 

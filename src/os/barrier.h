@@ -2,7 +2,7 @@
 #ifndef TARN_OS_BARRIER_H
 #define TARN_OS_BARRIER_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 /* Whether os_barrier may be called. */
 bool os_barrier_available(void);

@@ -2,7 +2,7 @@
 #ifndef TARN_OS_CHECKER_H
 #define TARN_OS_CHECKER_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 /* Whether one of them serves malloc. May not be called from inside malloc. */
 bool os_checker_present(void);

@@ -3,7 +3,7 @@
 #ifndef TARN_OS_MEMORY_H
 #define TARN_OS_MEMORY_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 /* Set by os_memory_start. */
 extern INTERNAL size_t os_page_size;

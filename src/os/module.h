@@ -2,7 +2,7 @@
 #ifndef TARN_OS_MODULE_H
 #define TARN_OS_MODULE_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 enum { OS_PATH_SIZE = 4096 };
 

@@ -2,7 +2,18 @@
 #ifndef TARN_OS_PROCESS_H
 #define TARN_OS_PROCESS_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
+
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define os_single_threaded() __libc_single_threaded
+#else
+#define os_single_threaded() false
+#endif
+
+/* Set while this thread holds every lock, as across fork, or is about to abort. Taking and
+ * releasing then do nothing, so that fork handlers and signal handlers can allocate. */
+extern INTERNAL THREAD_LOCAL bool locks_bypassed;
 
 /* The value of an environment variable, or NULL. A setuid program has none. */
 const char *os_environment(const char *name);
@@ -16,6 +27,10 @@ unsigned os_cpu_count(void);
 uint32_t os_milliseconds(void);
 
 void os_sleep(unsigned milliseconds);
+
+/* Sleeps while `*word` is `value`, for at most that long. May return early. */
+void os_wait(_Atomic uint32_t *word, uint32_t value, unsigned milliseconds);
+void os_wake_one(_Atomic uint32_t *word);
 
 /* Names the function that runs in each thread that has called os_thread_watch, when it ends. */
 void os_thread_on_exit(void (*hook)(void));

@@ -3,7 +3,7 @@
 #ifndef TARN_OS_REPORT_H
 #define TARN_OS_REPORT_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 unsigned long os_process_id(void);
 

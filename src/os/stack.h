@@ -2,7 +2,7 @@
 #ifndef TARN_OS_STACK_H
 #define TARN_OS_STACK_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 /* Stores up to `most` return addresses, innermost first, and returns how many. Tarn's own frames
  * are left out if it is a shared library; in a static link the first few are Tarn's. The stack ends

@@ -1,8 +1,8 @@
 /* The C library's allocator, all in one object: in a static link, one missing name would pull in
  * the original beside it. Corners behave as in glibc. */
-#include "heap/heap.h"
+#include "central/class.h"
+#include "malloc/entry.h"
 #include "os/memory.h"
-#include "span/class.h"
 
 #include <tarn/malloc.h>
 #include <tarn/stats.h>
@@ -10,21 +10,21 @@
 #include <errno.h>
 #include <stdlib.h>
 
-EXPORT void *malloc(size_t size) { return heap_allocate(size); }
-EXPORT void free(void *block) { heap_free(block, SIZE_UNKNOWN, BY_MALLOC); }
-EXPORT void *calloc(size_t count, size_t size) { return heap_allocate_zeroed(count, size); }
-EXPORT void *realloc(void *block, size_t size) { return heap_resize(block, size); }
-EXPORT size_t malloc_usable_size(void *block) { return heap_usable_size(block); }
+EXPORT void *malloc(size_t size) { return entry_allocate(size); }
+EXPORT void free(void *block) { entry_free(block, SIZE_UNKNOWN, BY_MALLOC); }
+EXPORT void *calloc(size_t count, size_t size) { return entry_allocate_zeroed(count, size); }
+EXPORT void *realloc(void *block, size_t size) { return entry_resize(block, size); }
+EXPORT size_t malloc_usable_size(void *block) { return entry_usable_size(block); }
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size) {
-    return heap_resize(block, __builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size);
+    return entry_resize(block, __builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size);
 }
 
-EXPORT void free_sized(void *block, size_t size) { heap_free(block, size, BY_MALLOC); }
+EXPORT void free_sized(void *block, size_t size) { entry_free(block, size, BY_MALLOC); }
 
 EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size) {
     (void)alignment;
-    heap_free(block, size, BY_MALLOC);
+    entry_free(block, size, BY_MALLOC);
 }
 
 /* Any alignment is rounded up to a power of two. */
@@ -36,12 +36,12 @@ EXPORT void *memalign(size_t alignment, size_t size) {
         }
         alignment = (size_t)2 << highest_bit(alignment | 1);
     }
-    return heap_allocate_aligned(size, alignment, BY_MALLOC);
+    return entry_allocate_aligned(size, alignment, BY_MALLOC);
 }
 
 EXPORT int posix_memalign(void **result, size_t alignment, size_t size) {
     if (!is_power_of_two(alignment) || alignment < sizeof(void *)) return EINVAL;
-    void *block = heap_allocate_aligned(size, alignment, BY_MALLOC);
+    void *block = entry_allocate_aligned(size, alignment, BY_MALLOC);
     if (!block) return ENOMEM;
     *result = block;
     return 0;
@@ -49,13 +49,13 @@ EXPORT int posix_memalign(void **result, size_t alignment, size_t size) {
 
 EXPORT void *valloc(size_t size) {
     engine_ensure_started();
-    return heap_allocate_aligned(size, os_page_size, BY_MALLOC);
+    return entry_allocate_aligned(size, os_page_size, BY_MALLOC);
 }
 
 EXPORT void *pvalloc(size_t size) {
     engine_ensure_started();
     if (size <= PTRDIFF_MAX) size = align_up(size, os_page_size);
-    return heap_allocate_aligned(size, os_page_size, BY_MALLOC);
+    return entry_allocate_aligned(size, os_page_size, BY_MALLOC);
 }
 
 EXPORT int malloc_trim(size_t pad) {

@@ -4,7 +4,7 @@
  *
  * The nothrow forms are left to the runtime, which wraps these. C cannot catch what a new-handler
  * throws. */
-#include "heap/heap.h"
+#include "malloc/entry.h"
 
 #include <dlfcn.h>
 
@@ -76,10 +76,10 @@ static COLD void handle_failure(size_t size) {
     action();
 }
 
-static NOINLINE void *new_slowly(size_t size, size_t alignment, unsigned kind) {
+static NOINLINE void *new_slow(size_t size, size_t alignment, unsigned kind) {
     void *block;
     if (!is_power_of_two(alignment)) size = SIZE_MAX, alignment = 1;
-    while (!(block = heap_allocate_slowly(size, alignment, kind))) handle_failure(size);
+    while (!(block = entry_allocate_slow(size, alignment, kind))) handle_failure(size);
     return block;
 }
 
@@ -89,29 +89,29 @@ ALWAYS_INLINE void *try_aligned(size_t size, size_t alignment) {
 }
 
 static void *own_new(size_t size) {
-    void *block = heap_try_allocate(size);
-    return likely(block) ? block : new_slowly(size, 1, single_kind());
+    void *block = entry_try_allocate(size);
+    return likely(block) ? block : new_slow(size, 1, single_kind());
 }
 
 static void *own_new_array(size_t size) {
     if (unlikely(!all_are_ours)) return bound_new(size);
-    void *block = heap_try_allocate(size);
-    return likely(block) ? block : new_slowly(size, 1, BY_NEW_ARRAY);
+    void *block = entry_try_allocate(size);
+    return likely(block) ? block : new_slow(size, 1, BY_NEW_ARRAY);
 }
 
 static void *own_new_aligned(size_t size, size_t alignment) {
     void *block = try_aligned(size, alignment);
-    return likely(block) ? block : new_slowly(size, alignment, single_kind());
+    return likely(block) ? block : new_slow(size, alignment, single_kind());
 }
 
 static void *own_new_array_aligned(size_t size, size_t alignment) {
     if (unlikely(!all_are_ours)) return bound_new_aligned(size, alignment);
     void *block = try_aligned(size, alignment);
-    return likely(block) ? block : new_slowly(size, alignment, BY_NEW_ARRAY);
+    return likely(block) ? block : new_slow(size, alignment, BY_NEW_ARRAY);
 }
 
 static void own_delete(void *block) {
-    if (unlikely(!heap_try_free(block))) heap_free_slowly(block, SIZE_UNKNOWN, single_kind());
+    if (unlikely(!entry_try_free(block))) entry_free_slow(block, SIZE_UNKNOWN, single_kind());
 }
 
 static void own_delete_aligned(void *block, size_t alignment) {
@@ -120,7 +120,7 @@ static void own_delete_aligned(void *block, size_t alignment) {
 }
 
 #define DELETE_OR_FORWARD(size, kind, forwarded)                                                   \
-    (likely(all_are_ours) ? heap_free(block, size, kind) : (forwarded))
+    (likely(all_are_ours) ? entry_free(block, size, kind) : (forwarded))
 
 static void own_delete_array(void *block) {
     DELETE_OR_FORWARD(SIZE_UNKNOWN, BY_NEW_ARRAY, bound_delete(block));

@@ -22,7 +22,7 @@ static void judge(void) {
 
 size_t density_small_pages(size_t pages) {
     if (probed >= (found_sparse ? 8 * PROBE_PAGES : PROBE_PAGES)) judge();
-    if (credit >= FRAME_PAGES) return 0;
+    if (credit >= HUGE_PAGE_PAGES) return 0;
     if (!probed) faults_before = os_page_faults();
     return found_sparse && pages < TRUSTED_PAGES ? pages : min_size(pages, PROBE_PAGES);
 }

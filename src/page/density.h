@@ -8,7 +8,7 @@
 #ifndef TARN_PAGE_DENSITY_H
 #define TARN_PAGE_DENSITY_H
 
-#include "page/run.h"
+#include "meta/run.h"
 
 /* How many pages at the start of a block should be small. */
 size_t density_small_pages(size_t pages);

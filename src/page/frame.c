@@ -1,13 +1,13 @@
 #include "page/frame.h"
 
-#include "base/options.h"
 #include "os/memory.h"
 #include "page/free_runs.h"
 #include "page/resident.h"
+#include "runtime/options.h"
 
 /* Each change of advice between neighbouring frames costs the kernel a mapping. So advice is
  * withdrawn from a whole aligned zone at a time, and given only while such seams are few. */
-#define ZONE_PAGES (16 * FRAME_PAGES)
+#define ZONE_PAGES (16 * HUGE_PAGE_PAGES)
 enum { FREE_SEAMS = 64 };
 
 static struct {
@@ -20,21 +20,21 @@ static struct {
 
 static size_t seams_around(size_t frame) {
     bool huge = frame_state(frame) == FRAME_HUGE_PAGE;
-    return (size_t)(huge != (frame_state(frame - FRAME_PAGES) == FRAME_HUGE_PAGE)) +
-           (size_t)(huge != (frame_state(frame + FRAME_PAGES) == FRAME_HUGE_PAGE));
+    return (size_t)(huge != (frame_state(frame - HUGE_PAGE_PAGES) == FRAME_HUGE_PAGE)) +
+           (size_t)(huge != (frame_state(frame + HUGE_PAGE_PAGES) == FRAME_HUGE_PAGE));
 }
 
 static void frames_set(size_t first, size_t end, enum frame_state state) {
-    for (size_t frame = first; frame < end; frame += FRAME_PAGES) {
+    for (size_t frame = first; frame < end; frame += HUGE_PAGE_PAGES) {
         space.seams -= seams_around(frame);
-        page_leaf(frame)->frames[frame % LEAF_PAGES / FRAME_PAGES] = (uint8_t)state;
+        page_leaf(frame)->frames[frame % LEAF_PAGES / HUGE_PAGE_PAGES] = (uint8_t)state;
         space.seams += seams_around(frame);
     }
 }
 
 /* The end of the frames from `first` on that are in this state. */
 static size_t frames_while(size_t first, size_t end, enum frame_state state) {
-    while (first < end && frame_state(first) == state) first += FRAME_PAGES;
+    while (first < end && frame_state(first) == state) first += HUGE_PAGE_PAGES;
     return first;
 }
 
@@ -52,7 +52,7 @@ static struct run *frames_adopt(size_t first, size_t pages) {
 }
 
 struct run *frames_map_at(size_t first, size_t pages) {
-    pages = align_up(pages, FRAME_PAGES);
+    pages = align_up(pages, HUGE_PAGE_PAGES);
     if (!os_map_at(page_address(first), pages * PAGE_BYTES)) return NULL;
     return frames_adopt(first, pages);
 }
@@ -63,31 +63,31 @@ static struct run *frames_map_in_gap(size_t needed, size_t wanted) {
         space.base = space.first_gap = align_down(page_of(os_open_space()), ZONE_PAGES);
         if (!space.base) return NULL;
     }
-    while (frame_state(space.first_gap) != FRAME_UNMAPPED) space.first_gap += FRAME_PAGES;
+    while (frame_state(space.first_gap) != FRAME_UNMAPPED) space.first_gap += HUGE_PAGE_PAGES;
     for (size_t first = space.first_gap;;) {
         size_t known = clamp_size(space.highest, first, first + wanted);
         size_t end = frames_while(first, known, FRAME_UNMAPPED);
         if (end == known) end = first + wanted;
         if (end - first >= needed) return frames_map_at(first, end - first);
-        first = end + FRAME_PAGES;
+        first = end + HUGE_PAGE_PAGES;
     }
 }
 
 struct run *frames_map(size_t pages) {
-    size_t needed = align_up(pages, FRAME_PAGES);
-    size_t step = align_up(clamp_size(space.mapped / 4, 1, ZONE_PAGES), FRAME_PAGES);
+    size_t needed = align_up(pages, HUGE_PAGE_PAGES);
+    size_t step = align_up(clamp_size(space.mapped / 4, 1, ZONE_PAGES), HUGE_PAGE_PAGES);
     for (size_t wanted = max_size(needed, step);; wanted = needed) {
         struct run *run = frames_map_in_gap(needed, wanted);
         if (run) return run;
-        void *start = os_map(wanted * PAGE_BYTES, FRAME_BYTES);
+        void *start = os_map(wanted * PAGE_BYTES, HUGE_PAGE_BYTES);
         if (start) return frames_adopt(page_of(start), wanted);
         if (wanted == needed) return NULL;
     }
 }
 
 size_t frames_unmap(struct run *run, size_t first, size_t end) {
-    first = align_up(first, FRAME_PAGES);
-    end = align_down(end, FRAME_PAGES);
+    first = align_up(first, HUGE_PAGE_PAGES);
+    end = align_down(end, HUGE_PAGE_PAGES);
     if (first >= end || !free_runs_reserve()) return 0;
     run = free_runs_cut(run, first, end);
     if (!os_unmap(run->start, run_bytes(run))) {
@@ -111,21 +111,22 @@ static void frames_advise(size_t first, size_t end, bool huge) {
 bool frames_can_be_huge(void) {
     static enum { UNKNOWN, YES, NO } answer;
     if (answer == UNKNOWN)
-        answer = options.huge_pages && os_huge_page_size() == FRAME_BYTES ? YES : NO;
+        answer = options.huge_pages && os_huge_page_size() == HUGE_PAGE_BYTES ? YES : NO;
     return answer == YES && space.seams <= FREE_SEAMS + space.mapped / ZONE_PAGES;
 }
 
 static bool frame_is_candidate(size_t frame) {
     return frame_state(frame) == FRAME_SMALL_PAGES &&
-           resident_first(frame, frame + FRAME_PAGES) == frame + FRAME_PAGES;
+           resident_first(frame, frame + HUGE_PAGE_PAGES) == frame + HUGE_PAGE_PAGES;
 }
 
 void frames_prefer_huge(const struct run *run, size_t first, size_t end) {
-    size_t frame = max_size(align_down(first, FRAME_PAGES), align_up(run_first(run), FRAME_PAGES));
-    size_t limit = min_size(align_down(run_end(run), FRAME_PAGES), align_up(end, ZONE_PAGES));
-    for (; frame < min_size(end, limit); frame += FRAME_PAGES) {
+    size_t frame =
+        max_size(align_down(first, HUGE_PAGE_PAGES), align_up(run_first(run), HUGE_PAGE_PAGES));
+    size_t limit = min_size(align_down(run_end(run), HUGE_PAGE_PAGES), align_up(end, ZONE_PAGES));
+    for (; frame < min_size(end, limit); frame += HUGE_PAGE_PAGES) {
         size_t start = frame;
-        while (frame < limit && frame_is_candidate(frame)) frame += FRAME_PAGES;
+        while (frame < limit && frame_is_candidate(frame)) frame += HUGE_PAGE_PAGES;
         if (frame == start) continue;
         if (!frames_can_be_huge()) return;
         frames_advise(start, frame, true);
@@ -136,10 +137,10 @@ void frames_prefer_huge(const struct run *run, size_t first, size_t end) {
 }
 
 void frames_forbid_huge(size_t first, size_t end) {
-    first = align_down(first, FRAME_PAGES);
+    first = align_down(first, HUGE_PAGE_PAGES);
     if (frames_while(first, end, FRAME_SMALL_PAGES) >= end) return;
     end = align_up(end, ZONE_PAGES);
-    for (size_t frame = align_down(first, ZONE_PAGES); frame < end; frame += FRAME_PAGES) {
+    for (size_t frame = align_down(first, ZONE_PAGES); frame < end; frame += HUGE_PAGE_PAGES) {
         size_t start = frame;
         frame = frames_while(start, end, FRAME_HUGE_PAGE);
         if (frame > start) frames_advise(start, frame, false);
@@ -149,7 +150,7 @@ void frames_forbid_huge(size_t first, size_t end) {
 size_t frames_next_mapped(size_t page) {
     page = max_size(page, space.lowest);
     while (page < space.highest && frame_state(page) == FRAME_UNMAPPED)
-        page = align_up(page + 1, page_has_leaf(page) ? FRAME_PAGES : LEAF_PAGES);
+        page = align_up(page + 1, page_has_leaf(page) ? HUGE_PAGE_PAGES : LEAF_PAGES);
     return page < space.highest ? page : 0;
 }
 

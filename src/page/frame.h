@@ -11,12 +11,12 @@
 #ifndef TARN_PAGE_FRAME_H
 #define TARN_PAGE_FRAME_H
 
-#include "page/map.h"
+#include "meta/page_map.h"
 
 enum frame_state { FRAME_UNMAPPED, FRAME_SMALL_PAGES, FRAME_HUGE_PAGE };
 
 static inline enum frame_state frame_state(size_t page) {
-    return page_has_leaf(page) ? page_leaf(page)->frames[page % LEAF_PAGES / FRAME_PAGES]
+    return page_has_leaf(page) ? page_leaf(page)->frames[page % LEAF_PAGES / HUGE_PAGE_PAGES]
                                : FRAME_UNMAPPED;
 }
 

@@ -1,7 +1,7 @@
 #include "page/free_runs.h"
 
-#include "page/map.h"
-#include "page/metadata.h"
+#include "meta/metadata.h"
+#include "meta/page_map.h"
 #include "page/resident.h"
 
 /* Lists are exact up to 2 * STEPS pages, and then divide each doubling into STEPS. */
@@ -32,7 +32,7 @@ _Atomic size_t free_runs_stock;
 
 bool free_runs_reserve(void) {
     for (; spare_count < RECORDS_NEEDED; spare_count++) {
-        struct run *record = metadata_allocate(RUN_RECORD_SIZE, METADATA_COMMON_LANE);
+        struct run *record = metadata_allocate(RUN_RECORD_SIZE, METADATA_SHARED);
         if (!record) return false;
         list_push_front(&spare_records, &record->link);
     }

@@ -7,7 +7,7 @@
 #ifndef TARN_PAGE_FREE_RUNS_H
 #define TARN_PAGE_FREE_RUNS_H
 
-#include "page/run.h"
+#include "meta/run.h"
 
 /* Sets aside the records that one free_runs_create and one free_runs_cut or run_split need. */
 bool free_runs_reserve(void);

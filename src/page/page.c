@@ -31,7 +31,7 @@ static void choose_os_pages(struct run *run, size_t first, size_t end, unsigned 
     if (small_end > first) {
         if (frame_state(first) != FRAME_HUGE_PAGE)
             density_note_small(small_end - first - resident_count(first, small_end));
-        first = align_up(small_end, FRAME_PAGES);
+        first = align_up(small_end, HUGE_PAGE_PAGES);
     }
     if (first < end) frames_prefer_huge(run, first, end);
 }
@@ -43,9 +43,9 @@ static size_t make_resident(struct run *run, size_t first, size_t end, unsigned 
     else if (!(flags & PAGE_FRUGAL))
         choose_os_pages(run, first, end, flags);
     if (frame_state(first) == FRAME_HUGE_PAGE)
-        first = max_size(align_down(first, FRAME_PAGES), run_first(run));
+        first = max_size(align_down(first, HUGE_PAGE_PAGES), run_first(run));
     if (frame_state(end - 1) == FRAME_HUGE_PAGE)
-        end = min_size(align_up(end, FRAME_PAGES), run_end(run));
+        end = min_size(align_up(end, HUGE_PAGE_PAGES), run_end(run));
 
     size_t fresh = resident_set(first, end);
     if (!fresh) return 0;
@@ -69,12 +69,12 @@ static struct run *claim(struct run *run, size_t first, size_t end, unsigned fla
  * use. While addresses are plentiful, spans start a fresh frame instead. */
 static struct run *find_fresh_frame(size_t pages, unsigned flags) {
     size_t resident = load_relaxed(&page_state.resident);
-    if (flags & (PAGE_ONE_BLOCK | PAGE_SPARSE | PAGE_FRUGAL) || pages > FRAME_PAGES / 8)
+    if (flags & (PAGE_ONE_BLOCK | PAGE_SPARSE | PAGE_FRUGAL) || pages > HUGE_PAGE_PAGES / 8)
         return NULL;
     if (resident < 2 * SMALL_PROCESS_PAGES || !frames_can_be_huge()) return NULL;
-    struct run *run = free_runs_find_cold(FRAME_PAGES, FRAME_PAGES);
+    struct run *run = free_runs_find_cold(HUGE_PAGE_PAGES, HUGE_PAGE_PAGES);
     if (run || frames_mapped_pages() > 2 * resident + SPARE_ADDRESS_PAGES) return run;
-    return os_addresses_are_plentiful() ? frames_map(FRAME_PAGES) : NULL;
+    return os_addresses_are_plentiful() ? frames_map(HUGE_PAGE_PAGES) : NULL;
 }
 
 /* A free run with room for the request, or NULL. It may raise `*alignment`. */
@@ -83,11 +83,11 @@ static struct run *find_room(size_t pages, size_t *alignment, unsigned flags) {
     struct run *run = free_runs_find_warm(pages, *alignment);
     if (run || flags & PAGE_WARM_ONLY) return run;
     if (*alignment == 1 && (run = find_fresh_frame(pages, flags))) {
-        *alignment = FRAME_PAGES;
+        *alignment = HUGE_PAGE_PAGES;
         return run;
     }
     run = free_runs_find_any(pages, *alignment);
-    return run ? run : frames_map(pages + excess_over(*alignment, FRAME_PAGES));
+    return run ? run : frames_map(pages + excess_over(*alignment, HUGE_PAGE_PAGES));
 }
 
 /* The stretch that is cleared unseen doubles for as long as OS pages turn out to be dirty. */
@@ -232,14 +232,14 @@ static bool move_frames(char *from, char *to, size_t bytes) {
 }
 
 void page_move(struct run *from, struct run *to, size_t bytes) {
-    size_t head = min_size(-(uintptr_t)from->start % FRAME_BYTES, bytes);
-    size_t whole = align_down(bytes - head, FRAME_BYTES), emptied = 0;
+    size_t head = min_size(-(uintptr_t)from->start % HUGE_PAGE_BYTES, bytes);
+    size_t whole = align_down(bytes - head, HUGE_PAGE_BYTES), emptied = 0;
     char *source = from->start + head, *target = to->start + head;
     memcpy(to->start, from->start, head);
     if (whole && move_frames(source, target, whole)) emptied = whole;
-    for (size_t done = emptied; done < whole; done += FRAME_BYTES) {
-        memcpy(target + done, source + done, FRAME_BYTES);
-        if (done == emptied && os_purge(source + done, FRAME_BYTES)) emptied += FRAME_BYTES;
+    for (size_t done = emptied; done < whole; done += HUGE_PAGE_BYTES) {
+        memcpy(target + done, source + done, HUGE_PAGE_BYTES);
+        if (done == emptied && os_purge(source + done, HUGE_PAGE_BYTES)) emptied += HUGE_PAGE_BYTES;
     }
     memcpy(target + whole, source + whole, bytes - head - whole);
 

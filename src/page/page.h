@@ -3,8 +3,8 @@
 #ifndef TARN_PAGE_PAGE_H
 #define TARN_PAGE_PAGE_H
 
-#include "os/lock.h"
-#include "page/map.h"
+#include "meta/page_map.h"
+#include "sync/lock.h"
 
 enum page_flags {
     PAGE_WARM_ONLY = 1, /* fail rather than make the heap larger */

@@ -9,11 +9,11 @@
  * time to merge into frames. */
 #include "page/state.h"
 
-#include "base/options.h"
 #include "os/memory.h"
 #include "page/frame.h"
 #include "page/free_runs.h"
 #include "page/resident.h"
+#include "runtime/options.h"
 
 #define BASE_ALLOWANCE (6 * MIB / PAGE_BYTES)
 #define FRAGMENT_ALLOWANCE (16 * MIB / PAGE_BYTES)
@@ -63,7 +63,7 @@ bool stock_raises_peak(void) {
 bool stock_note_released(size_t pages) {
     size_t allowed = allowance(0);
     stock.released += pages;
-    return page_stock() > allowed && stock.released >= min_size(allowed / 2, FRAME_PAGES);
+    return page_stock() > allowed && stock.released >= min_size(allowed / 2, HUGE_PAGE_PAGES);
 }
 
 enum victims { ANY_RUNS, IDLE_RUNS };
@@ -76,8 +76,8 @@ struct harvest {
 };
 
 static void forbid_huge_at_edges(size_t first, size_t end) {
-    if (first % FRAME_PAGES) frames_forbid_huge(first, first + 1);
-    if (end % FRAME_PAGES) frames_forbid_huge(end - 1, end);
+    if (first % HUGE_PAGE_PAGES) frames_forbid_huge(first, first + 1);
+    if (end % HUGE_PAGE_PAGES) frames_forbid_huge(end - 1, end);
 }
 
 /* Cuts from the high end of a run's resident pages, since requests are placed at the low end. */
@@ -108,7 +108,7 @@ static void unmap_if_long(struct run *run) {
             frames_unmap(run, first, resident);
             return;
         }
-        first = align_up(resident + 1, FRAME_PAGES);
+        first = align_up(resident + 1, HUGE_PAGE_PAGES);
     }
 }
 
@@ -155,7 +155,7 @@ void stock_purge_surplus(void) {
     stock.released = 0;
     size_t fitting = excess_over(page_stock(), stock.misfits);
     stock.misfits = 0;
-    size_t purged = purge_down_to(min_size(allowance(0), fitting), FRAME_PAGES, ANY_RUNS);
+    size_t purged = purge_down_to(min_size(allowance(0), fitting), HUGE_PAGE_PAGES, ANY_RUNS);
     purged += purge_down_to(allowance(FRAGMENT_ALLOWANCE), os_page_granule(), ANY_RUNS);
     stock.recently_purged += purged;
 
@@ -165,7 +165,7 @@ void stock_purge_surplus(void) {
 }
 
 static size_t purge_frames_first(size_t target, enum victims victims) {
-    size_t purged = purge_down_to(target, FRAME_PAGES, victims);
+    size_t purged = purge_down_to(target, HUGE_PAGE_PAGES, victims);
     return purged + purge_down_to(target, os_page_granule(), victims);
 }
 
@@ -195,7 +195,7 @@ size_t page_trim(void) {
     lock_both();
     size_t total = purge_down_to(0, os_page_granule(), ANY_RUNS);
     /* What is still resident is locked, and can only be unmapped. */
-    free_runs_each(true, 2 * FRAME_PAGES, unmap_run, &total);
+    free_runs_each(true, 2 * HUGE_PAGE_PAGES, unmap_run, &total);
     stock.raised = stock.recently_purged = stock.lowest = stock.peak = 0;
     unlock_both();
     return total * PAGE_BYTES;
@@ -205,7 +205,7 @@ void page_unmap_free(void) {
     size_t total = 0;
     lock_both();
     free_runs_each(true, 1, unmap_run, &total);
-    free_runs_each(false, FRAME_PAGES, unmap_run, &total);
+    free_runs_each(false, HUGE_PAGE_PAGES, unmap_run, &total);
     stock.lowest = 0;
     unlock_both();
 }

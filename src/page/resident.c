@@ -1,6 +1,6 @@
 #include "page/resident.h"
 
-#include "page/map.h"
+#include "meta/page_map.h"
 
 static uint64_t *word_of(size_t page) { return &page_leaf(page)->resident[page % LEAF_PAGES / 64]; }
 static size_t next_word(size_t page) { return align_down(page, 64) + 64; }

@@ -5,7 +5,7 @@
 #ifndef TARN_PAGE_RESIDENT_H
 #define TARN_PAGE_RESIDENT_H
 
-#include "page/run.h"
+#include "meta/run.h"
 
 size_t resident_count(size_t first, size_t end);
 

@@ -4,8 +4,8 @@
  */
 #include "pool/pool.h"
 
-#include "heap/thread.h"
-#include "page/metadata.h"
+#include "malloc/thread.h"
+#include "meta/metadata.h"
 #include "pool/growth.h"
 
 #include <string.h>

@@ -1,10 +1,10 @@
 #include "pool/depot.h"
 
-#include "heap/thread.h"
-#include "heap/upkeep.h"
-#include "page/metadata.h"
+#include "central/run_cache.h"
+#include "malloc/thread.h"
+#include "meta/metadata.h"
 #include "pool/growth.h"
-#include "span/run_cache.h"
+#include "runtime/maintenance.h"
 
 static bool is_lodged(const struct depot *depot) { return depot->stores->lodged; }
 
@@ -40,7 +40,7 @@ size_t depot_grow(struct depot *depot, struct store *store, size_t wanted, bool 
         if (added && !needed) break;
         if (bytes > growth_span_bytes(store, 1))
             most = 1;
-        else if (!upkeep_make_room(bytes, attempt++))
+        else if (!maintenance_make_room(bytes, attempt++))
             break;
     }
     return added;
@@ -62,10 +62,10 @@ static COLD void *take_last(struct depot *depot, size_t index) {
 
 static void unlock_and_tend(struct depot *depot) {
     depot_unlock(depot);
-    if (!is_lodged(depot)) thread_tend();
+    if (!is_lodged(depot)) thread_tick();
 }
 
-void *depot_take_slowly(struct depot *depot, size_t index) {
+void *depot_take_slow(struct depot *depot, size_t index) {
     struct store *store = &depot->stores[index];
     for (;;) {
         struct pool_front *front = &depot_lock_lane(depot)->fronts[index];
@@ -87,7 +87,7 @@ void *depot_take_slowly(struct depot *depot, size_t index) {
     }
 }
 
-void depot_put_slowly(struct depot *depot, size_t index, void *object) {
+void depot_put_slow(struct depot *depot, size_t index, void *object) {
     struct pool_front *front = &depot_lock_lane(depot)->fronts[index];
     if (tarn_front_put(front->path, object)) {
         depot_unlock(depot);
@@ -182,7 +182,7 @@ void depot_register(struct depot *depot, const char *name) {
 /* Beginning and end */
 
 static size_t seats_bytes(struct depot_shape shape) {
-    return shape.shared && !shape.lodged ? SEAT_COUNT * sizeof(struct lane *) : 0;
+    return shape.shared && !shape.lodged ? THREAD_INDEX_COUNT * sizeof(struct lane *) : 0;
 }
 
 size_t depot_extra_bytes(struct depot_shape shape) {

@@ -13,10 +13,10 @@
 #ifndef TARN_POOL_DEPOT_H
 #define TARN_POOL_DEPOT_H
 
-#include "heap/door.h"
-#include "heap/seat.h"
-#include "heap/watch.h"
 #include "pool/front.h"
+#include "runtime/thread_index.h"
+#include "runtime/watch.h"
+#include "sync/asymmetric.h"
 
 struct lane {
     struct door door;
@@ -63,7 +63,7 @@ void depot_end(struct depot *depot);
 
 /* This thread's own lane, if it has one and that is open. door_leave must then follow. */
 ALWAYS_INLINE struct lane *depot_enter(struct depot *depot) {
-    struct lane *lane = likely(depot->seats) ? load_relaxed(&depot->seats[own_seat]) : NULL;
+    struct lane *lane = likely(depot->seats) ? load_relaxed(&depot->seats[thread_index]) : NULL;
     if (unlikely(!lane)) return NULL;
     if (likely(door_enter(&lane->door))) return lane;
     door_leave(&lane->door);
@@ -73,8 +73,8 @@ ALWAYS_INLINE struct lane *depot_enter(struct depot *depot) {
 /* Takes the lock, and returns the lane that this thread uses. */
 struct lane *depot_lock_lane(struct depot *depot);
 
-void *depot_take_slowly(struct depot *depot, size_t index);
-void depot_put_slowly(struct depot *depot, size_t index, void *object);
+void *depot_take_slow(struct depot *depot, size_t index);
+void depot_put_slow(struct depot *depot, size_t index, void *object);
 
 /* An object of the store with this index, or NULL with ENOMEM. */
 ALWAYS_INLINE void *depot_take(struct depot *depot, size_t index) {
@@ -84,7 +84,7 @@ ALWAYS_INLINE void *depot_take(struct depot *depot, size_t index) {
         tarn_front_take(&lane->fronts[index].own, &object);
         door_leave(&lane->door);
     }
-    return likely(object) ? object : depot_take_slowly(depot, index);
+    return likely(object) ? object : depot_take_slow(depot, index);
 }
 
 /* `object` is not null. */
@@ -95,7 +95,7 @@ ALWAYS_INLINE void depot_put(struct depot *depot, size_t index, void *object) {
         done = tarn_front_put(&lane->fronts[index].own, object);
         door_leave(&lane->door);
     }
-    if (unlikely(!done)) depot_put_slowly(depot, index, object);
+    if (unlikely(!done)) depot_put_slow(depot, index, object);
 }
 
 /* Adds spans for `wanted` blocks to a store, as far as it can. Returns how many blocks they have.

@@ -1,7 +1,7 @@
 #include "pool/front.h"
 
-#include "heap/thread.h"
-#include "page/metadata.h"
+#include "malloc/thread.h"
+#include "meta/metadata.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "pool/growth.h"
 
-#include "heap/thread.h"
+#include "central/run_cache.h"
+#include "malloc/thread.h"
+#include "meta/metadata.h"
 #include "os/memory.h"
-#include "page/metadata.h"
-#include "span/run_cache.h"
 
 /* Longer spans cost fewer slow calls, and shorter ones are likelier to fall empty. One of large
  * objects is longer, so that little is lost in rounding it up to pages. */
@@ -43,7 +43,7 @@ bool growth_is_plausible(const struct store *store, size_t blocks) {
     if (__builtin_mul_overflow(blocks, store->stride, &bytes) || bytes > RUN_MOST_BYTES)
         return false;
     if (bytes <= ALWAYS_PLAUSIBLE_BYTES) return true;
-    bytes = align_up(bytes, FRAME_BYTES);
+    bytes = align_up(bytes, HUGE_PAGE_BYTES);
     void *probe = os_map(bytes, 0);
     if (probe) os_unmap(probe, bytes);
     return probe;

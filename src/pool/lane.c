@@ -1,8 +1,8 @@
 /* A depot's locks, and the opening and closing of its lanes. */
 #include "pool/depot.h"
 
-#include "heap/thread.h"
-#include "page/metadata.h"
+#include "malloc/thread.h"
+#include "meta/metadata.h"
 #include "pool/growth.h"
 
 /* Returns NULL if there is no memory for it. */
@@ -13,14 +13,14 @@ static struct lane *add_lane(struct depot *depot) {
         front_configure(&lane->fronts[index], NULL, depot->stores[index].stride, true);
     lane->door.next = depot->common->door.next;
     depot->common->door.next = &lane->door;
-    store_relaxed(&depot->seats[own_seat], lane);
+    store_relaxed(&depot->seats[thread_index], lane);
     return lane;
 }
 
 static NOINLINE struct lane *open_and_lock_lane(struct depot *depot) {
     lock_acquire(&depot->gate);
     lock_acquire(&depot->lock);
-    struct lane *lane = load_relaxed(&depot->seats[own_seat]);
+    struct lane *lane = load_relaxed(&depot->seats[thread_index]);
     if (!lane) lane = add_lane(depot);
     if (lane) door_open(&lane->door);
     lock_release(&depot->gate);
@@ -28,15 +28,15 @@ static NOINLINE struct lane *open_and_lock_lane(struct depot *depot) {
 }
 
 struct lane *depot_lock_lane(struct depot *depot) {
-    if (depot->seats && !own_seat) {
+    if (depot->seats && !thread_index) {
         thread_shard();
-        seat_take();
+        thread_index_take();
     }
-    if (!depot->seats || !own_seat) {
+    if (!depot->seats || !thread_index) {
         depot_lock(depot);
         return depot->common;
     }
-    struct lane *lane = load_relaxed(&depot->seats[own_seat]);
+    struct lane *lane = load_relaxed(&depot->seats[thread_index]);
     if (!lane || !load_relaxed(&lane->door.open)) return open_and_lock_lane(depot);
     lock_acquire(&depot->lock);
     return lane;
@@ -44,7 +44,8 @@ struct lane *depot_lock_lane(struct depot *depot) {
 
 static void close_lanes(struct depot *depot) {
     if (depot->seats)
-        doors_close(depot->common->door.next, (struct door *)load_relaxed(&depot->seats[own_seat]));
+        doors_close(depot->common->door.next,
+                    (struct door *)load_relaxed(&depot->seats[thread_index]));
 }
 
 void depot_lock_all(struct depot *depot) {

@@ -1,7 +1,7 @@
 #include "pool/ledger.h"
 
-#include "heap/thread.h"
-#include "page/metadata.h"
+#include "malloc/thread.h"
+#include "meta/metadata.h"
 
 enum { LEAST_BUCKETS = 32 };
 

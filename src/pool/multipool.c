@@ -1,18 +1,18 @@
 #include "pool/multipool.h"
 
-#include "heap/general.h"
-#include "heap/thread.h"
-#include "page/metadata.h"
+#include "central/class.h"
+#include "malloc/general.h"
+#include "malloc/thread.h"
+#include "meta/metadata.h"
 #include "page/page.h"
 #include "pool/growth.h"
-#include "span/class.h"
 
 #define STEP ((size_t)TARN_MULTIPOOL_STEP)
 #define RECORD_BYTES sizeof(struct multipool)
 
 /* Containers are judged by their bytes per element. From here on, the untouched rest of a huge page
  * adds less than a twentieth to that. */
-#define FRUGAL_BYTES (24 * FRAME_BYTES)
+#define FRUGAL_BYTES (24 * HUGE_PAGE_BYTES)
 
 #define LEAST_OUTGROWN_BYTES MIB
 _Static_assert(LEAST_OUTGROWN_BYTES > SMALL_MOST, "such a block has a run of its own");

@@ -13,8 +13,8 @@
 #ifndef TARN_POOL_STORE_H
 #define TARN_POOL_STORE_H
 
-#include "heap/budget.h"
-#include "span/bin.h"
+#include "central/bin.h"
+#include "runtime/budget.h"
 
 /* A span of objects up to this size ends in at least one unused byte. No streak of frees can then
  * run on into the next span, so the inline path need not look for the end of one. */

@@ -1,7 +1,7 @@
 /* The stack walker, against the return addresses that each frame noted for itself. */
 #include "support/test.h"
 
-#include "check/trace.h"
+#include "debug/trace.h"
 
 #include <alloca.h>
 #include <pthread.h>

@@ -2,15 +2,15 @@
  * ought to say, and they are then held against it. */
 #include "engine.h"
 
-#include "heap/large.h"
-#include "heap/thread.h"
-#include "heap/world.h"
+#include "central/central.h"
+#include "central/run_cache.h"
+#include "central/shard.h"
+#include "malloc/large.h"
+#include "malloc/thread.h"
 #include "page/frame.h"
 #include "page/free_runs.h"
 #include "page/resident.h"
-#include "span/central.h"
-#include "span/run_cache.h"
-#include "span/shard.h"
+#include "runtime/world.h"
 
 #include <sys/mman.h>
 
@@ -83,12 +83,12 @@ static void check_span(struct walk *walk, struct span *span, unsigned tag) {
 /* Each frame is looked at with the run that holds its first page. */
 static void check_frames(const struct run *run) {
     assert_int_not_equal(frame_state(run_end(run) - 1), FRAME_UNMAPPED);
-    size_t frame = align_up(run_first(run), FRAME_PAGES);
-    for (; frame < run_end(run); frame += FRAME_PAGES) {
+    size_t frame = align_up(run_first(run), HUGE_PAGE_PAGES);
+    for (; frame < run_end(run); frame += HUGE_PAGE_PAGES) {
         assert_int_not_equal(frame_state(frame), FRAME_UNMAPPED);
         assert_true(is_mapped(page_address(frame)));
         if (frame_state(frame) == FRAME_HUGE_PAGE)
-            assert_int_equal(resident_count(frame, frame + FRAME_PAGES) % FRAME_PAGES, 0);
+            assert_int_equal(resident_count(frame, frame + HUGE_PAGE_PAGES) % HUGE_PAGE_PAGES, 0);
     }
 }
 

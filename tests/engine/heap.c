@@ -1,11 +1,11 @@
 /* Threads' caches, large blocks, the limit, fork and the purger. */
 #include "engine.h"
 
-#include "heap/thread.h"
-#include "heap/upkeep.h"
-#include "heap/world.h"
+#include "central/shard.h"
+#include "malloc/thread.h"
 #include "page/page.h"
-#include "span/shard.h"
+#include "runtime/maintenance.h"
+#include "runtime/world.h"
 
 #include <tarn/stats.h>
 
@@ -191,7 +191,7 @@ static void move_a_huge_block(void) {
     size_t *block = tarn_malloc(WORDS * sizeof *block);
     for (size_t i = 0; i < WORDS; i += STRIDE) block[i] = i;
     struct run *run = page_run(page_of(block));
-    while (page_tag(run_end(run)) == TAG_FREE) assert_non_null(page_take(FRAME_PAGES, 1, 0));
+    while (page_tag(run_end(run)) == TAG_FREE) assert_non_null(page_take(HUGE_PAGE_PAGES, 1, 0));
     os_map_at(page_address(run_end(run)), os_page_size);
 
     size_t *moved = tarn_realloc(block, 100 * MIB);
@@ -328,7 +328,7 @@ TEST(the_child_of_a_fork_forgets_the_other_threads) {
 TEST(the_purger_empties_the_stock_of_a_sleeping_process) {
     for (size_t i = 0; i < 3; i++) tarn_free(filled(64 * MIB, 1));
     assert_true(page_counts().stock > pages_for(32 * MIB));
-    upkeep_start_purger();
+    maintenance_start_purger();
     while (page_counts().resident > pages_for(16 * MIB)) usleep(10000);
 }
 
@@ -342,7 +342,7 @@ static void leave_the_purger_alone(void) {
     assert_int_equal(timer_create(CLOCK_MONOTONIC, &kill, &timer), 0);
     timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = 60}, NULL);
     atexit(exit_at_once);
-    upkeep_start_purger();
+    maintenance_start_purger();
     churn(48, 50, 10);
     pthread_exit(NULL);
 }

@@ -1,8 +1,8 @@
 /* Shelves that borrow room once the caches' budget is spent. */
 #include "engine.h"
 
-#include "heap/ration.h"
-#include "heap/thread.h"
+#include "malloc/thread.h"
+#include "tcache/ration.h"
 
 static void *blocks[48];
 

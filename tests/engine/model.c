@@ -1,8 +1,8 @@
 #include "model.h"
 
+#include "central/central.h"
+#include "central/run_cache.h"
 #include "page/page.h"
-#include "span/central.h"
-#include "span/run_cache.h"
 
 /* A block is marked all over up to this size. A larger one is marked here and there, and at its
  * end. */

@@ -1,7 +1,7 @@
 /* TARN_OPTIONS as people type it, and the warnings word for word. */
 #include "engine.h"
 
-#include "base/options.h"
+#include "runtime/options.h"
 
 #include <stdio.h>
 

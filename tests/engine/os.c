@@ -1,8 +1,8 @@
 /* The OS layer: virtual memory, locks and thread hooks. */
 #include "engine.h"
 
-#include "os/lock.h"
 #include "os/process.h"
+#include "sync/lock.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -120,10 +120,10 @@ TEST(a_held_lock_cannot_be_had) {
 
 TEST(the_holder_of_all_locks_passes_through_them) {
     lock_acquire(&lock);
-    lock_holds_all = true;
+    locks_bypassed = true;
     lock_acquire(&lock);
     lock_release(&lock);
-    lock_holds_all = false;
+    locks_bypassed = false;
     assert_false(lock_try(&lock));
 }
 

@@ -1,10 +1,10 @@
 /* Metadata, the page map, free runs and the policy for purging. */
 #include "engine.h"
 
-#include "base/options.h"
+#include "meta/metadata.h"
 #include "page/frame.h"
-#include "page/metadata.h"
 #include "page/page.h"
+#include "runtime/options.h"
 
 #define PAGES(bytes) ((bytes) / PAGE_BYTES)
 
@@ -19,7 +19,7 @@ TEST(records_are_zeroed_aligned_and_apart) {
         assert_true(holds_only(records[i], (int)(i % 255 + 1), sizes[i]));
         if (records[i]) metadata_free(records[i], sizes[i]);
         sizes[i] = 1 + random_below(&seed, (size_t)1 << random_below(&seed, 16));
-        records[i] = metadata_allocate(sizes[i], i % 2 ? 0 : METADATA_COMMON_LANE);
+        records[i] = metadata_allocate(sizes[i], i % 2 ? 0 : METADATA_SHARED);
         assert_non_null(records[i]);
         assert_int_equal((uintptr_t)records[i] % (sizes[i] < CACHE_LINE ? 16 : CACHE_LINE), 0);
         assert_true(holds_only(records[i], 0, sizes[i]));
@@ -132,7 +132,7 @@ TEST(the_resident_hole_that_fits_best_is_used) {
 
 TEST(an_aligned_run_costs_only_its_own_pages) {
     size_t taken = dirty_run(1)->pages;
-    for (size_t alignment = 1; alignment <= 16 * FRAME_PAGES; alignment *= 2) {
+    for (size_t alignment = 1; alignment <= 16 * HUGE_PAGE_PAGES; alignment *= 2) {
         struct run *run = page_take(3, alignment, 0);
         assert_int_equal(run_first(run) % alignment, 0);
         assert_int_equal(page_counts().taken, taken += 3);
@@ -152,7 +152,7 @@ TEST(a_run_grows_in_place_until_a_neighbour_is_in_the_way) {
 }
 
 static void assert_zeroed_after_use(void) {
-    for (size_t pages = 1; pages < 4 * FRAME_PAGES; pages = pages * 3 + 1)
+    for (size_t pages = 1; pages < 4 * HUGE_PAGE_PAGES; pages = pages * 3 + 1)
         for (unsigned sparse = 0; sparse < 2; sparse++) {
             page_release(dirty_run(pages));
             struct run *run = page_take(pages + 1, 1, PAGE_ZEROED | (sparse ? PAGE_SPARSE : 0));
@@ -235,11 +235,11 @@ static void repeat_a_spike_beside_idle_holes(size_t holes, size_t hole_pages) {
 }
 
 TEST(idle_frames_go_back_before_a_repeating_spike) {
-    repeat_a_spike_beside_idle_holes(3, 4 * FRAME_PAGES);
+    repeat_a_spike_beside_idle_holes(3, 4 * HUGE_PAGE_PAGES);
 }
 
 TEST(idle_fragments_go_back_before_a_repeating_spike) {
-    repeat_a_spike_beside_idle_holes(24, FRAME_PAGES / 2);
+    repeat_a_spike_beside_idle_holes(24, HUGE_PAGE_PAGES / 2);
 }
 
 TEST(spikes_that_are_far_apart_each_go_back) {
@@ -255,7 +255,7 @@ TEST(retain_sets_what_is_kept) {
     spike();
     page_decay(1000);
     page_decay(1000);
-    assert_in_range(page_counts().stock, PAGES(40 * MIB) - FRAME_PAGES, PAGES(40 * MIB));
+    assert_in_range(page_counts().stock, PAGES(40 * MIB) - HUGE_PAGE_PAGES, PAGES(40 * MIB));
 
     options_read("retain=0");
     for (size_t i = 0; i < 3; i++) spike();
@@ -266,7 +266,7 @@ TEST(the_stock_keeps_within_the_limit) {
     options_read("retain=1G");
     spike();
     page_set_limit(16 * MIB);
-    page_release(dirty_run(FRAME_PAGES));
+    page_release(dirty_run(HUGE_PAGE_PAGES));
     assert_true(page_counts().resident <= PAGES(16 * MIB));
 }
 
@@ -291,13 +291,13 @@ TEST(pages_that_cannot_be_purged_are_unmapped_and_not_tried_at_every_release) {
 }
 
 TEST(free_frames_can_be_unmapped) {
-    struct run *run = dirty_run(4 * FRAME_PAGES);
-    char *middle = run->start + 2 * FRAME_BYTES;
+    struct run *run = dirty_run(4 * HUGE_PAGE_PAGES);
+    char *middle = run->start + 2 * HUGE_PAGE_BYTES;
     dirty_run(1);
     page_release(run);
     page_unmap_free();
     assert_false(is_mapped(middle));
-    assert_int_equal(frames_mapped_pages(), FRAME_PAGES);
+    assert_int_equal(frames_mapped_pages(), HUGE_PAGE_PAGES);
     check_heap();
 }
 
@@ -313,7 +313,7 @@ static struct run *last_of_many_runs(void) {
 TEST(huge_pages_come_with_size_and_go_with_a_purge) {
     assert_false(advised_huge(dirty_run(8)));
     struct run *run = last_of_many_runs();
-    assert_int_equal(advised_huge(run), os_huge_page_size() == FRAME_BYTES);
+    assert_int_equal(advised_huge(run), os_huge_page_size() == HUGE_PAGE_BYTES);
     page_hollow(run->start, run_bytes(run));
     assert_false(advised_huge(run));
     check_heap();

@@ -1,8 +1,8 @@
 /* Seeded random calls against the model, under each setting that changes the engine's paths. */
 #include "model.h"
 
-#include "base/options.h"
 #include "page/page.h"
+#include "runtime/options.h"
 
 enum { ROUNDS = 30, STEPS = 500 };
 

@@ -1,12 +1,12 @@
 /* Size classes, spans, bins, run caches, shards and the central tier. */
 #include "engine.h"
 
-#include "span/central.h"
-#include "span/class.h"
-#include "span/relay.h"
-#include "span/run_cache.h"
-#include "span/run_lists.h"
-#include "span/shard.h"
+#include "central/central.h"
+#include "central/class.h"
+#include "central/relay.h"
+#include "central/run_cache.h"
+#include "central/run_lists.h"
+#include "central/shard.h"
 
 static void *blocks[64 * 1024];
 

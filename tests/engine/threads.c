@@ -2,13 +2,13 @@
  * stopped. */
 #include "model.h"
 
-#include "base/options.h"
-#include "heap/thread.h"
-#include "heap/upkeep.h"
-#include "heap/world.h"
+#include "central/relay.h"
+#include "central/shard.h"
+#include "malloc/thread.h"
 #include "page/page.h"
-#include "span/relay.h"
-#include "span/shard.h"
+#include "runtime/maintenance.h"
+#include "runtime/options.h"
+#include "runtime/world.h"
 
 #include <tarn/stats.h>
 
@@ -60,7 +60,7 @@ static void *work_and_trade(void *number) {
 static void interfere(void) {
     static uint32_t now;
     size_t blocks[CLASS_COUNT] = {0};
-    upkeep_by_clock(now += 60000);
+    maintenance_by_clock(now += 60000);
     world_stop();
     caches_count_blocks(blocks);
     world_resume();

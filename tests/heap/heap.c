@@ -1,11 +1,11 @@
 /* What a private heap promises, one promise at a time. */
 #include "support.h"
 
+#include "central/run_cache.h"
 #include "heap/private.h"
 #include "os/barrier.h"
 #include "os/memory.h"
 #include "page/page.h"
-#include "span/run_cache.h"
 
 static void count_owner(struct owner *owner, void *count) {
     (void)owner;

@@ -129,7 +129,7 @@ static void destroy_heap(void) { tarn_heap_destroy(heap); }
 
 /* There are more of them than there are seats. They end with the heap in use. */
 TEST(sleeping_threads_keep_nothing_from_the_limit) {
-    static pthread_t sleepers[SEAT_COUNT + 10];
+    static pthread_t sleepers[THREAD_INDEX_COUNT + 10];
     heap = limited_heap(MIB);
     pthread_barrier_init(&barrier, NULL, COUNT_OF(sleepers) + 1);
     for (size_t i = 0; i < COUNT_OF(sleepers); i++) sleepers[i] = start_thread(use_and_sleep, NULL);

@@ -1,12 +1,12 @@
 /* Each system keeps the promises of src/os, and the engine sees its threads end. */
 #include "support/test.h"
 
-#include "heap/mode.h"
+#include "central/shard.h"
+#include "malloc/mode.h"
 #include "os/memory.h"
 #include "os/process.h"
 #include "os/stack.h"
 #include "page/page.h"
-#include "span/shard.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
  * work, and nothing is lost. */
 #include "check.h"
 
-#include "heap/upkeep.h"
+#include "central/run_cache.h"
 #include "os/memory.h"
-#include "span/run_cache.h"
+#include "runtime/maintenance.h"
 
 enum { COUNT = 3000, SIZE = 2000 };
 

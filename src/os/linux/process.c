@@ -2,7 +2,6 @@
 #include "os/process.h"
 
 #include "os/linux/syscall.h"
-#include "os/lock.h"
 
 #include <link.h>
 #include <pthread.h>

@@ -2,7 +2,7 @@
 #ifndef TARN_OS_LINUX_UNWIND_H
 #define TARN_OS_LINUX_UNWIND_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 /* A frame's top is the stack pointer as it was before the call. */
 enum top_rule {

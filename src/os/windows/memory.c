@@ -9,7 +9,7 @@
 #include "os/memory.h"
 
 #include "base/bits.h"
-#include "base/message.h"
+#include "os/message.h"
 
 #include <string.h>
 #include <windows.h>

@@ -2,7 +2,7 @@
 #ifndef TARN_OS_WINDOWS_MODULE_H
 #define TARN_OS_WINDOWS_MODULE_H
 
-#include "os/compiler.h"
+#include "base/compiler.h"
 
 #include <windows.h>
 

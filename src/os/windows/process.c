@@ -1,8 +1,6 @@
 /* The process and its threads on Windows. The C runtime's malloc is never Tarn's here. */
 #include "os/process.h"
 
-#include "os/lock.h"
-
 #include <stdlib.h>
 #include <windows.h>
 
@@ -29,7 +27,7 @@ void os_sleep(unsigned milliseconds) { Sleep(milliseconds); }
  * one of them held would be waited for forever. */
 void os_wait(_Atomic uint32_t *word, uint32_t value, unsigned milliseconds) {
     if (RtlDllShutdownInProgress())
-        lock_holds_all = true;
+        locks_bypassed = true;
     else
         WaitOnAddress((void *)word, &value, sizeof value, milliseconds);
 }

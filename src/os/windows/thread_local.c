@@ -1,10 +1,10 @@
 /* Thread-local variables where gcc only emulates them.
  *
  * Its runtime would allocate each variable, abort if that fails, and free it before the thread's
- * last destructor has run. So os/compiler.h sends the compiler's calls here, and the variables lie
- * in storage that the loader gives each thread for its whole life. */
+ * last destructor has run. So base/compiler.h sends the compiler's calls here, and the variables
+ * lie in storage that the loader gives each thread for its whole life. */
 #include "base/bits.h"
-#include "base/message.h"
+#include "os/message.h"
 
 #include <string.h>
 #include <windows.h>

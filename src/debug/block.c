@@ -1,0 +1,151 @@
+#include "debug/block.h"
+
+#include "central/class.h"
+#include "malloc/general.h"
+#include "malloc/thread.h"
+#include "os/memory.h"
+#include "os/message.h"
+#include "runtime/options.h"
+
+/* Filling all of a huge block would make resident what the program may never touch. */
+#define MOST_FILLED (64 * MIB)
+
+/* Each fence splits a mapping in three, and Linux allows a process 65,530 by default. */
+enum { MOST_FENCES = 24000 };
+static _Atomic size_t fences;
+
+ALWAYS_INLINE size_t alignment_of(const struct record *record) {
+    return (size_t)1 << record->alignment_shift;
+}
+
+ALWAYS_INLINE size_t rear_guard(const struct record *record) {
+    if (unlikely(record->fenced)) return -record->size & (alignment_of(record) - 1);
+    return GUARD_BYTES + -record->size % GUARD_BYTES;
+}
+
+/* Up to the fence. */
+static size_t fenced_bytes(size_t size, size_t alignment) {
+    return align_up(GUARD_BYTES + align_up(size, alignment), os_page_size);
+}
+
+struct extent fenced_extent(const char *block, const struct record *record) {
+    size_t size = record->size, alignment = alignment_of(record);
+    size_t open = fenced_bytes(size, alignment);
+    return (struct extent){(char *)block + align_up(size, alignment) - open, open + os_page_size};
+}
+
+ALWAYS_INLINE void write_guards(char *block, const struct record *record) {
+    char *end = block + record->size;
+    memset(block - GUARD_BYTES, FILL_GUARD, GUARD_BYTES);
+    if (unlikely(record->fenced)) {
+        memset(end, FILL_GUARD, rear_guard(record));
+        return;
+    }
+    memset(end, FILL_GUARD, GUARD_BYTES);
+    memset(end + rear_guard(record) - GUARD_BYTES, FILL_GUARD, GUARD_BYTES);
+}
+
+ALWAYS_INLINE struct record *place_for(const char *block, size_t size) {
+    struct record *record = record_place(block);
+    return likely(record) ? record : record_make_place(block, size <= SMALL_MOST);
+}
+
+static COLD char *without_fence(void) {
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+    fences--;
+    if (!atomic_flag_test_and_set(&told))
+        message_print("guard pages have run out: new blocks get guard bytes until some are freed");
+    return NULL;
+}
+
+static NOINLINE char *take_fenced(size_t size, size_t alignment, bool zeroed) {
+    if (alignment > os_page_size) return NULL;
+    if (++fences > MOST_FENCES) return without_fence();
+    size_t open = fenced_bytes(size, alignment);
+    char *start = general_allocate(open + os_page_size, os_page_size, zeroed);
+    if (!start) {
+        fences--;
+        return NULL;
+    }
+    char *block = start + open - align_up(size, alignment);
+    if (place_for(block, size) && os_protect(start + open, os_page_size, false)) return block;
+    general_free(start);
+    return without_fence();
+}
+
+/* The block that this size gets next is cold after the quarantine, and so is its record. */
+ALWAYS_INLINE void fetch_next(size_t bytes) {
+    char *next = bytes <= SMALL_MOST ? self.cache->newest[class_of(bytes)] : NULL;
+    if (!next) return;
+    __builtin_prefetch(next, 1);
+    __builtin_prefetch(next + bytes - 1, 1);
+    __builtin_prefetch(record_place(next + GUARD_BYTES), 1);
+}
+
+char *block_take(size_t size, size_t spare, size_t alignment, bool zeroed, struct record **result) {
+    if (unlikely(size > RUN_MOST_BYTES || alignment > RUN_MOST_BYTES / 2)) return NULL;
+    char *block = unlikely(options.guard_pages) ? take_fenced(size, alignment, zeroed) : NULL;
+    bool fenced = block;
+    if (likely(!fenced)) {
+        size_t bytes = plain_bytes(size + spare, alignment);
+        block = general_allocate(bytes, alignment, zeroed);
+        if (unlikely(!block)) return NULL;
+        fetch_next(bytes);
+        block += plain_front(alignment);
+    }
+    struct record *record = *result = place_for(block, size);
+    if (unlikely(!record)) {
+        general_free(block - plain_front(alignment));
+        return NULL;
+    }
+    record->size = size;
+    record->start = (uintptr_t)block % RECORD_GRAIN;
+    record->fenced = fenced;
+    record->alignment_shift = lowest_bit(alignment) & 0x7f;
+    write_guards(block, record);
+    if (!zeroed) memset(block, FILL_FRESH, min_size(size, MOST_FILLED));
+    return block;
+}
+
+bool block_grow(char *block, struct record *record, size_t size) {
+    if (record->fenced || size > RUN_MOST_BYTES) return false;
+    size_t room = general_usable_size(block_extent(block, record).start);
+    if (plain_bytes(size, alignment_of(record)) > room) return false;
+    memset(block + record->size, FILL_FRESH, min_size(size - record->size, MOST_FILLED));
+    record->size = size;
+    write_guards(block, record);
+    return true;
+}
+
+void fenced_close(char *block, const struct record *record) {
+    struct extent extent = fenced_extent(block, record);
+    memset(block, FILL_FREED, record->size); /* for the debugger, and should closing fail */
+    os_protect(extent.start, extent.size, false);
+}
+
+bool fenced_open(struct extent extent) {
+    if (!os_protect(extent.start, extent.size, true)) return false;
+    fences--;
+    return true;
+}
+
+static const char *first_other(const char *bytes, size_t count, unsigned fill) {
+    for (; count; bytes++, count--)
+        if ((unsigned char)*bytes != fill) return bytes;
+    return NULL;
+}
+
+const char *block_find_damage(const char *block, const struct record *record) {
+    const char *front = block - GUARD_BYTES;
+    if (record_state(record) != BLOCK_LIVE)
+        return record->fenced ? NULL : first_other(front, plain_guarded(record->size), FILL_FREED);
+    const char *damage = first_other(block + record->size, rear_guard(record), FILL_GUARD);
+    return damage ? damage : first_other(front, GUARD_BYTES, FILL_GUARD);
+}
+
+void block_repair(char *block, const struct record *record) {
+    if (record_state(record) == BLOCK_LIVE)
+        write_guards(block, record);
+    else
+        block_poison(block, record);
+}

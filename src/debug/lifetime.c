@@ -1,0 +1,37 @@
+/* The debug mode at the start of the process, across fork, and at the exit. */
+#include "debug/debug.h"
+#include "debug/leaks.h"
+#include "debug/misuse.h"
+#include "os/debug.h"
+#include "os/process.h"
+#include "os/report.h"
+#include "runtime/options.h"
+#include "runtime/world.h"
+
+/* A child answers only for what it allocated itself. */
+static uint64_t inherited;
+
+void debug_start(void) {
+    malloc_mode = &debug_mode;
+    store_relaxed(&serials.break_at, options.break_at);
+    store_relaxed(&serials.fail_at, options.fail_at);
+}
+
+static void in_child(void) { inherited = load_relaxed(&serials.latest); }
+
+void debug_finish_starting(void) {
+    os_keep_error_stream();
+    os_on_fork(NULL, NULL, in_child);
+    if (options.guard_pages) os_on_fault(misuse_explain_fault);
+}
+
+static void at_exit(void) {
+    if (world_is_stuck_at_exit()) return;
+    misuse_check_all(true);
+    if (options.leaks != LEAKS_OFF && leaks_report(inherited, true) && options.leak_status)
+        os_exit_instead(options.leak_status);
+}
+
+__attribute__((destructor(101))) static void finish(void) {
+    if (malloc_mode == &debug_mode) os_after_destructors(at_exit);
+}

@@ -1,0 +1,17 @@
+/* Lines on standard error, each written in one piece after "tarn: ", without allocating. */
+#ifndef TARN_OS_MESSAGE_H
+#define TARN_OS_MESSAGE_H
+
+#include "base/compiler.h"
+
+__attribute__((format(printf, 1, 2))) COLD void message_print(const char *format, ...);
+
+/* Prints the line and aborts. */
+__attribute__((format(printf, 1, 2))) COLD _Noreturn void message_stop(const char *format, ...);
+
+/* The misuses that a release build catches. */
+COLD _Noreturn void misuse_double_free(const void *block);
+COLD _Noreturn void misuse_interior_pointer(const void *pointer);
+COLD _Noreturn void misuse_foreign_pointer(const void *pointer);
+
+#endif

@@ -1,0 +1,159 @@
+/* When snapshots are written, and to which files. A signal or a timer wakes a thread to write one:
+ * a handler may have interrupted malloc, and a program that sleeps makes no calls to ride on. */
+#include <tarn/profile.h>
+
+#include "base/failure.h"
+#include "central/shard.h"
+#include "malloc/thread.h"
+#include "os/process.h"
+#include "os/report.h"
+#include "os/snapshot.h"
+#include "profile/profile.h"
+#include "profile/samples.h"
+#include "profile/snapshot.h"
+#include "runtime/options.h"
+#include "runtime/world.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_SLEEP_MILLISECONDS = 500 };
+_Static_assert((int)OPTION_TEXT_SIZE <= (int)OS_PATH_SIZE, "the option fits");
+
+/* The lock comes before all of the heap's. Fork takes it too, as os_each_module requires. */
+static struct {
+    struct lock lock;
+    char path[OS_PATH_SIZE];
+    unsigned long first_process;
+    unsigned written;
+    bool exiting;
+} files;
+
+static _Atomic uint32_t signalled;
+
+static int write_file(const char *path) {
+    struct text text = {0};
+    snapshot_write(&text);
+    int error = text.failed ? ENOMEM : os_replace_file(path, text.bytes, text.length);
+    text_release(&text);
+    return error;
+}
+
+/* Writes FILE[.pidPID][.NUMBER], and says so if it cannot. Returns 0 or an error number. */
+static int write_own_file(bool at_exit) {
+    char path[OS_PATH_SIZE + 64], process[32] = "", number[32] = "";
+    lock_acquire(&files.lock);
+    if (os_process_id() != files.first_process)
+        snprintf(process, sizeof process, ".pid%lu", os_process_id());
+    if (!at_exit) snprintf(number, sizeof number, ".%u", files.written + 1);
+    snprintf(path, sizeof path, "%s%s%s", files.path, process, number);
+    int error = files.exiting ? ECANCELED : write_file(path);
+    files.written += !error;
+    files.exiting |= at_exit;
+    lock_release(&files.lock);
+
+    if (error && error != ECANCELED) {
+        char line[sizeof path + 128];
+        int length = snprintf(line, sizeof line, "tarn: cannot write the snapshot %s: %.64s\n",
+                              path, error == EINVAL ? "not a regular file" : strerror(error));
+        os_write_last_words(line, (size_t)length);
+    }
+    return error;
+}
+
+bool tarn_profile_active(void) {
+    engine_ensure_started();
+    return malloc_mode == &profiling_mode;
+}
+
+int tarn_profile_write(const char *path) {
+    engine_ensure_started();
+    int error = EINVAL;
+    if (path && *path) {
+        lock_acquire(&files.lock);
+        error = write_file(path);
+        lock_release(&files.lock);
+    } else if (!path && files.path[0]) {
+        error = write_own_file(false);
+    }
+    return error ? fail_status(error) : 0;
+}
+
+static void note_signal(int number) {
+    (void)number;
+    atomic_store(&signalled, 1);
+    os_wake_one(&signalled);
+}
+
+/* Like the purger, it ends with the last thread that uses the heap. */
+static void write_when_asked(void) {
+    self.stage = THREAD_ENDED;
+    if (options.profile_signal) os_accept_signal(options.profile_signal);
+    uint64_t period = (uint64_t)options.profile_every * 1000, waited = 0;
+    for (uint32_t then = os_milliseconds(); shards_population();) {
+        bool soon = period && period - waited < LONGEST_SLEEP_MILLISECONDS;
+        os_wait(&signalled, 0, soon ? (unsigned)(period - waited) : LONGEST_SLEEP_MILLISECONDS);
+        uint32_t now = os_milliseconds();
+        waited += now - then;
+        then = now;
+        bool due = period && waited >= period;
+        if (due) waited %= period;
+        if (atomic_exchange(&signalled, 0) || due) write_own_file(false);
+    }
+}
+
+static void start_writer(void) {
+    if (!options.profile_signal && !options.profile_every) return;
+    thread_join();
+    if (!os_thread_start(write_when_asked)) message_print("the profiler's thread could not start");
+}
+
+static THREAD_LOCAL bool locked_for_fork;
+
+/* A lone thread takes no lock, so that it can fork from a signal handler. */
+static void before_fork(void) {
+    locked_for_fork = !os_single_threaded();
+    if (locked_for_fork) lock_acquire(&files.lock);
+}
+
+static void after_fork(void) {
+    if (locked_for_fork) lock_release(&files.lock);
+}
+
+static void after_fork_in_child(void) {
+    after_fork();
+    files.written = 0;
+    files.exiting = false;
+    atomic_store(&signalled, 0);
+    if (files.path[0]) start_writer();
+}
+
+void profile_choose_mode(void) {
+    if (options.profile[0] && !malloc_mode && samples_start()) malloc_mode = &profiling_mode;
+}
+
+void profile_start(void) {
+    os_on_fork(before_fork, after_fork, after_fork_in_child);
+    if (!options.profile[0]) {
+        if (options.profile_signal || options.profile_every)
+            message_print("TARN_OPTIONS: profile_signal and profile_every need profile=FILE");
+        return;
+    }
+    if (malloc_mode != &profiling_mode)
+        message_print("snapshots will name no source lines: %s",
+                      malloc_mode ? "the debug mode is on" : "no memory for the profiler");
+
+    const char *first = os_environment("TARN_PROFILE_PID");
+    files.first_process = first && *first ? strtoul(first, NULL, 10) : os_process_id();
+    memcpy(files.path, options.profile, sizeof options.profile);
+    os_make_absolute(files.path);
+    os_keep_error_stream();
+    if (options.profile_signal && !os_on_signal(options.profile_signal, note_signal))
+        message_print("signal %d cannot ask for snapshots", options.profile_signal);
+    start_writer();
+}
+
+__attribute__((destructor(101))) static void write_at_exit(void) {
+    if (files.path[0] && !world_is_stuck_at_exit()) write_own_file(true);
+}

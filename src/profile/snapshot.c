@@ -1,0 +1,52 @@
+#include "profile/snapshot.h"
+
+#include "os/report.h"
+#include "os/snapshot.h"
+#include "runtime/world.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static void write_command(struct text *text) {
+    char arguments[2 * KIB];
+    size_t length = os_arguments(arguments, sizeof arguments);
+    text_add(text, "\"command\":[");
+    for (const char *next = arguments; next < arguments + length; next += strlen(next) + 1) {
+        text_separate(text);
+        text_add_quoted(text, next);
+    }
+    text_add(text, "]");
+}
+
+static void write_module(const struct os_module *module, void *text) {
+    text_separate(text);
+    text_add(text, "\n{\"path\":");
+    text_add_quoted(text, module->path);
+    text_add(text,
+             ",\"bias\":\"0x%" PRIxPTR "\",\"start\":\"0x%" PRIxPTR "\",\"end\":\"0x%" PRIxPTR
+             "\",\"build_id\":\"",
+             module->bias, module->start, module->end);
+    for (size_t i = 0; i < module->build_id_size; i++) text_add(text, "%02x", module->build_id[i]);
+    text_add(text, "\"}");
+}
+
+void snapshot_write(struct text *text) {
+    text_add(text, "{\"format\":\"tarn-snapshot\",\"version\":1,\"time_ms\":%" PRIu64 ",\n",
+             os_wall_milliseconds());
+    write_command(text);
+    text_add(text, ",\n");
+
+    struct survey survey;
+    world_stop();
+    survey_take(&survey);
+    survey_write_json(&survey, text);
+    text_add(text, ",\n");
+    sites_write(&survey, text);
+    text_add(text, ",\n");
+    heap_map_write(text);
+    world_resume();
+
+    text_add(text, ",\n\"modules\":[");
+    os_each_module(write_module, text);
+    text_add(text, "]}\n");
+}

@@ -1,0 +1,129 @@
+/* The functions of <tarn/stats.h>, and the summary at exit. */
+#include <tarn/stats.h>
+
+#include "base/failure.h"
+#include "central/central.h"
+#include "central/run_cache.h"
+#include "central/shard.h"
+#include "malloc/mode.h"
+#include "os/report.h"
+#include "profile/profile.h"
+#include "profile/survey.h"
+#include "runtime/options.h"
+#include "runtime/world.h"
+#include "tcache/cache.h"
+
+#include <errno.h>
+
+/* The free blocks of a class in bytes, with the ends of its spans that are too short for one. */
+static size_t unused_in_class(size_t size_class, size_t free_blocks) {
+    size_t size = classes.size[size_class], span_bytes = classes.pages[size_class] * PAGE_BYTES;
+    size_t blocks = 0;
+    for (unsigned shard = 0; shard < load_relaxed(&shards_used); shard++) {
+        struct bin *bin = central_bin(shard, size_class);
+        blocks += load_relaxed(&bin->blocks);
+        free_blocks += load_relaxed(&bin->free_blocks);
+    }
+    return free_blocks * size + blocks / (span_bytes / size) * (span_bytes % size);
+}
+
+tarn_usage tarn_stats_usage(void) {
+    engine_ensure_started();
+    size_t cached[CLASS_COUNT] = {0}, in_spans = 0;
+    lock_acquire(&caches_lock);
+    caches_count_blocks(cached);
+    size_t in_run_caches = caches_count_shelved() * PAGE_BYTES;
+    lock_release(&caches_lock);
+    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
+        in_spans += unused_in_class(size_class, cached[size_class]);
+    for (unsigned shard = 0; shard < load_relaxed(&shards_used); shard++)
+        in_run_caches += run_cache_pages(shard) * PAGE_BYTES;
+
+    struct page_counts pages = page_counts();
+    size_t returnable = in_run_caches + pages.stock * PAGE_BYTES;
+    return (tarn_usage){.allocated =
+                            excess_over(pages.taken * PAGE_BYTES, in_spans + in_run_caches),
+                        .available = in_spans + returnable,
+                        .returnable = returnable};
+}
+
+static void survey_now(struct survey *survey) {
+    world_stop();
+    survey_take(survey);
+    world_resume();
+}
+
+tarn_stats tarn_stats_read(void) {
+    struct survey survey;
+    survey_now(&survey);
+    return survey.totals;
+}
+
+size_t tarn_stats_classes(tarn_class_stats *entries, size_t room) {
+    struct survey survey;
+    survey_now(&survey);
+    size_t count = 0;
+    for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++)
+        if (survey.classes[size_class].spans && count++ < room)
+            entries[count - 1] = survey.classes[size_class];
+    return count;
+}
+
+struct owner_list {
+    tarn_owner_stats *entries;
+    size_t room, count;
+};
+
+static void list_owner(const tarn_owner_stats *row, void *context) {
+    struct owner_list *list = context;
+    if (list->count < list->room) list->entries[list->count] = *row;
+    list->count++;
+}
+
+size_t tarn_stats_owners(tarn_owner_stats *entries, size_t room) {
+    struct owner_list list = {entries, room, 0};
+    world_stop();
+    survey_each_owner(list_owner, &list);
+    world_resume();
+    return list.count;
+}
+
+/* A summary leaves out the classes that hold less than a fiftieth of the heap. */
+static struct text describe(tarn_stats_format format, bool summary) {
+    struct survey survey;
+    struct text text = {0};
+    world_stop();
+    survey_take(&survey);
+    if (format == TARN_STATS_TEXT) {
+        survey_write_text(&survey, &text, summary ? survey.totals.resident / 50 : 0);
+    } else {
+        text_add(&text, "{");
+        survey_write_json(&survey, &text);
+        text_add(&text, "}\n");
+    }
+    world_resume();
+    return text;
+}
+
+/* The stream is written once the world runs again: its lock may be held by a thread in malloc. */
+int tarn_stats_print(FILE *stream, tarn_stats_format format) {
+    if (!stream || (format != TARN_STATS_TEXT && format != TARN_STATS_JSON))
+        return fail_status(EINVAL);
+    struct text text = describe(format, false);
+    if (text.failed) errno = ENOMEM;
+    bool written = !text.failed && fwrite(text.bytes, 1, text.length, stream) == text.length &&
+                   fflush(stream) == 0;
+    text_release(&text);
+    return written ? 0 : -1;
+}
+
+void stats_start(void) {
+    if (options.stats) os_keep_error_stream();
+}
+
+__attribute__((destructor(101))) static void print_summary(void) {
+    if (!options.stats || world_is_stuck_at_exit()) return;
+    struct text text = describe(TARN_STATS_TEXT, true);
+    os_write_last_words(text.bytes, text.length);
+    text_release(&text);
+}

@@ -1,0 +1,60 @@
+/* Starts the layers, in two steps. The first may run inside any allocation, before any constructor,
+ * so it calls nothing that could allocate until the heap works. The second needs a constructor. */
+#include "runtime/start.h"
+
+#include "central/shard.h"
+#include "debug/debug.h"
+#include "malloc/thread.h"
+#include "os/memory.h"
+#include "os/process.h"
+#include "profile/profile.h"
+#include "runtime/maintenance.h"
+#include "runtime/options.h"
+#include "runtime/world.h"
+
+const char own_version[] = TARN_VERSION;
+
+const char *tarn_version(void) { return own_version; }
+
+static void configure(void) {
+    os_memory_start();
+    classes_start();
+    shards_start();
+    if (another_copy_serves()) {
+        malloc_mode = &forwarding_mode;
+        return;
+    }
+    const char *text = os_environment("TARN_OPTIONS");
+    if (text) options_read(text);
+    page_set_limit(options.limit);
+    if (options.debug) debug_start();
+    profile_choose_mode();
+}
+
+/* The options are read with the C library's string functions, which a program may have wrapped with
+ * code that allocates. The heap works by then, and serves such calls without a mode. */
+void engine_start(void) {
+    static struct lock lock;
+    static THREAD_LOCAL bool starting;
+    if (starting) return;
+    lock_acquire(&lock);
+    bool first = !load_relaxed(&engine_started);
+    starting = true;
+    if (first) configure();
+    starting = false;
+    thread_choose_path();
+    atomic_store_explicit(&engine_started, true, memory_order_release);
+    lock_release(&lock);
+    if (first) threads_start();
+}
+
+/* As early as possible, so that other fork handlers come inside ours. */
+__attribute__((constructor(101))) static void finish_starting(void) {
+    engine_ensure_started();
+    if (malloc_mode == &forwarding_mode) return;
+    world_watch_forks();
+    if (options.debug) debug_finish_starting();
+    stats_start();
+    profile_start();
+    if (options.purger) maintenance_start_purger();
+}

@@ -1,0 +1,221 @@
+/* One table, by address, holds the objects of every watch, so that an object that goes to the wrong
+ * one is known. Objects are allocated and freed outside its lock. */
+#include "runtime/watch.h"
+
+#include "base/bits.h"
+#include "base/failure.h"
+#include "malloc/mode.h"
+#include "meta/metadata.h"
+#include "meta/table_room.h"
+#include "os/checker.h"
+#include "os/message.h"
+#include "runtime/options.h"
+
+#include <string.h>
+
+struct entry {
+    struct link link;
+    struct table_node node;
+    struct watch *watch;
+    size_t size;
+    uint64_t serial; /* from 1, within its watch */
+};
+
+struct lock watch_lock;
+static struct table table;
+
+static bool debugging(void) { return malloc_mode && malloc_mode->allocate_watched; }
+static void *object_of(const struct entry *entry) { return (void *)entry->node.key; }
+
+static struct entry *find(const void *object) {
+    struct table_node *node = table_find(&table, (uintptr_t)object);
+    return node ? (struct entry *)((char *)node - offsetof(struct entry, node)) : NULL;
+}
+
+static bool within_limit(struct watch *watch, size_t size) {
+    return !watch->limit || size <= watch->limit - watch_bytes(watch);
+}
+
+static bool enlist(struct watch *watch, void *object, size_t size) {
+    if (!within_limit(watch, size) || !table_make_room(&table)) return false;
+    struct entry *entry = metadata_allocate(sizeof *entry, METADATA_SHARED);
+    if (!entry) return false;
+    *entry = (struct entry){.node.key = (uintptr_t)object,
+                            .watch = watch,
+                            .size = size,
+                            .serial = ++watch->allocations};
+    table_insert(&table, &entry->node);
+    list_push_back(&watch->entries, &entry->link);
+    add_relaxed(&watch->count, 1);
+    add_relaxed(&watch->bytes, size);
+    store_relaxed(&watch->peak, max_size(watch_peak(watch), watch_bytes(watch)));
+    return true;
+}
+
+static void unlist(struct entry *entry) {
+    struct watch *watch = entry->watch;
+    table_remove(&table, &entry->node);
+    list_remove(&watch->entries, &entry->link);
+    subtract_relaxed(&watch->count, 1);
+    subtract_relaxed(&watch->bytes, entry->size);
+    metadata_free(entry, sizeof *entry);
+}
+
+static void release(struct watch *watch, void *object, size_t size, enum watch_end why) {
+    if (debugging())
+        malloc_mode->release_watched(watch, object, size, why);
+    else
+        os_checker_free(object);
+}
+
+bool watch_wanted(enum watch_kind kind) {
+    engine_ensure_started();
+    return debugging() || (kind != WATCH_HEAP && options.watch && os_checker_present());
+}
+
+static void *refuse(struct watch *watch) {
+    atomic_fetch_add(&watch->refusals, 1);
+    return out_of_memory();
+}
+
+struct watch *watch_create(enum watch_kind kind, const char *name, size_t limit) {
+    struct watch *watch = metadata_allocate(sizeof *watch, METADATA_SHARED);
+    if (!watch) return out_of_memory();
+    watch->kind = kind;
+    watch->limit = limit;
+    if (name) memcpy(watch->name, name, strnlen(name, sizeof watch->name - 1));
+    if (debugging()) malloc_mode->label_watch(watch);
+    return watch;
+}
+
+void watch_destroy(struct watch *watch) {
+    watch_rewind(watch, 0, END_DESTROY);
+    metadata_free(watch, sizeof *watch);
+}
+
+size_t watch_abandon(struct watch *watch) {
+    lock_acquire(&watch_lock);
+    size_t count = watch_count(watch);
+    while (watch->entries.first) unlist((struct entry *)watch->entries.first);
+    watch->abandoned = true;
+    if (!watch->borrowers) metadata_free(watch, sizeof *watch);
+    lock_release(&watch_lock);
+    return count;
+}
+
+void *watch_allocate(struct watch *watch, size_t size, size_t alignment, bool zeroed) {
+    if (!within_limit(watch, size)) return refuse(watch);
+    void *object = debugging() ? malloc_mode->allocate_watched(watch, size, alignment, zeroed)
+                               : os_checker_allocate(size, alignment);
+    if (!object) return refuse(watch);
+    if (zeroed && !debugging()) memset(object, 0, size);
+    lock_acquire(&watch_lock);
+    bool listed = watch->abandoned || enlist(watch, object, size);
+    lock_release(&watch_lock);
+    if (listed) return object;
+    release(watch, object, size, END_FREE);
+    return refuse(watch);
+}
+
+bool watch_allocate_beside(const void *object, size_t size, size_t alignment, void **result) {
+    lock_acquire(&watch_lock);
+    struct entry *entry = find(object);
+    struct watch *watch = entry ? entry->watch : NULL;
+    if (watch) watch->borrowers++;
+    lock_release(&watch_lock);
+    if (!watch) return false;
+    *result = watch_allocate(watch, size, alignment, false);
+    lock_acquire(&watch_lock);
+    if (!--watch->borrowers && watch->abandoned) metadata_free(watch, sizeof *watch);
+    lock_release(&watch_lock);
+    return true;
+}
+
+/* The checker knows a double free, or a pointer that it never gave out, and where the block came
+ * from. It cannot know of owners. */
+static COLD _Noreturn void stop_under_checker(void *object, bool listed) {
+    if (listed) message_stop("wrong pool: %p belongs to another pool or arena", object);
+    os_checker_free(object);
+    message_stop("invalid pointer %p: not a live object of this pool", object);
+}
+
+size_t watch_free(struct watch *watch, void *object, size_t size) {
+    lock_acquire(&watch_lock);
+    struct entry *entry = find(object);
+    bool listed = entry, owned = listed && entry->watch == watch;
+    size_t actual = owned ? entry->size : 0;
+    if (owned) unlist(entry);
+    lock_release(&watch_lock);
+
+    if (!debugging() && !owned) stop_under_checker(object, listed);
+    if (!debugging() && size != SIZE_UNKNOWN && size != actual)
+        message_stop("wrong size: %p has %zu bytes, and was freed as %zu", object, actual, size);
+    if (owned)
+        release(watch, object, size, END_FREE);
+    else
+        malloc_mode->refuse_watched(watch, object);
+    return actual;
+}
+
+void watch_forget(const void *object) {
+    lock_acquire(&watch_lock);
+    struct entry *entry = find(object);
+    if (entry) unlist(entry);
+    lock_release(&watch_lock);
+}
+
+size_t watch_size_of(struct watch *watch, const void *object) {
+    lock_acquire(&watch_lock);
+    struct entry *entry = find(object);
+    size_t size = entry && entry->watch == watch ? entry->size : SIZE_UNKNOWN;
+    lock_release(&watch_lock);
+    return size;
+}
+
+/* The first entry after the one with this serial. `hint` was that entry's object when the lock was
+ * last held, and usually still is. */
+static struct entry *entry_after(struct watch *watch, uint64_t serial, const struct entry *hint) {
+    struct entry *entry = find(object_of(hint));
+    if (entry && entry->watch == watch && entry->serial == hint->serial) return entry;
+    entry = (struct entry *)watch->entries.first;
+    while (entry && entry->serial <= serial) entry = (struct entry *)entry->link.next;
+    return entry;
+}
+
+int watch_each(struct watch *watch, int (*visit)(void *object, size_t size, void *context),
+               void *context) {
+    uint64_t last = watch_mark(watch);
+    for (struct entry current = {0}, next = {0};;) {
+        lock_acquire(&watch_lock);
+        struct entry *entry = entry_after(watch, current.serial, &next);
+        bool more = entry && entry->serial <= last;
+        if (more) current = *entry;
+        if (more && current.link.next) next = *(struct entry *)current.link.next;
+        lock_release(&watch_lock);
+        if (!more) return 0;
+        int result = visit(object_of(&current), current.size, context);
+        if (result || !current.link.next) return result;
+    }
+}
+
+uint64_t watch_mark(struct watch *watch) {
+    lock_acquire(&watch_lock);
+    uint64_t mark = watch->allocations;
+    lock_release(&watch_lock);
+    return mark;
+}
+
+size_t watch_rewind(struct watch *watch, uint64_t mark, enum watch_end why) {
+    for (size_t bytes = 0;;) {
+        lock_acquire(&watch_lock);
+        struct entry *entry = (struct entry *)watch->entries.last;
+        void *object = entry && entry->serial > mark ? object_of(entry) : NULL;
+        if (object) {
+            bytes += entry->size;
+            unlist(entry);
+        }
+        lock_release(&watch_lock);
+        if (!object) return bytes;
+        release(watch, object, SIZE_UNKNOWN, why);
+    }
+}
