@@ -51,7 +51,7 @@ static char *profile_path(const char *file) {
 static char *escape_value(const char *value) {
     char *escaped = allocate_zeroed(strlen(value) + 1, 2);
     for (char *end = escaped; *value; value++) {
-        if (*value == ',' || *value == '\\') *end++ = '\\';
+        if (strchr(",;:|& \t\r\n\\", *value)) *end++ = '\\';
         *end++ = *value;
     }
     return escaped;

@@ -46,6 +46,14 @@ size_t tarn_set_limit(size_t bytes);
 typedef bool tarn_limit_callback(size_t size, void *context);
 void tarn_on_limit(tarn_limit_callback *callback, void *context);
 
+/* A program may define this, with a constant text in the form of TARN_OPTIONS. It is read before
+ * the first allocation, and TARN_OPTIONS overrides it setting by setting. */
+#ifdef _WIN32
+extern __declspec(dllexport) const char *tarn_default_options;
+#else
+extern const char *tarn_default_options;
+#endif
+
 /* The TARN_VERSION of the library that is running. */
 const char *tarn_version(void);
 

@@ -14,7 +14,7 @@ struct lock records_lock;
  * small heap does without. */
 static struct record *make_sheet(bool dense) {
     static size_t made;
-    bool huge = dense && ++made > 2 && options.huge_pages;
+    bool huge = dense && ++made > 2 && options.huge_pages != HUGE_PAGES_OFF;
     char *sheet = metadata_allocate(SHEET_BYTES * (huge ? 2 : 1), METADATA_SHARED);
     if (sheet && huge) {
         sheet = (char *)align_up((uintptr_t)sheet, SHEET_BYTES);

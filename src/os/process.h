@@ -18,6 +18,12 @@ extern INTERNAL THREAD_LOCAL bool locks_bypassed;
 /* The value of an environment variable, or NULL. A setuid program has none. */
 const char *os_environment(const char *name);
 
+/* The program's tarn_default_options, or NULL. */
+const char *os_default_options(void);
+
+/* The number of a signal such as USR2, SIGUSR2 or RTMIN+1 that is fit for requests, or 0. */
+int os_signal_named(const char *name);
+
 void os_write_error(const char *text, size_t length);
 
 unsigned os_cpu_count(void);

@@ -111,7 +111,9 @@ static void frames_advise(size_t first, size_t end, bool huge) {
 bool frames_can_be_huge(void) {
     static enum { UNKNOWN, YES, NO } answer;
     if (answer == UNKNOWN)
-        answer = options.huge_pages && os_huge_page_size() == HUGE_PAGE_BYTES ? YES : NO;
+        answer = options.huge_pages != HUGE_PAGES_OFF && os_huge_page_size() == HUGE_PAGE_BYTES
+                     ? YES
+                     : NO;
     return answer == YES && space.seams <= FREE_SEAMS + space.mapped / ZONE_PAGES;
 }
 

@@ -1,195 +1,230 @@
-/* Reads the options. A backslash makes the next character, a comma for one, part of the value. */
+/* The table of options, and how a text is cut into settings. */
 #include "runtime/options.h"
 
 #include "os/message.h"
+#include "os/process.h"
+#include "runtime/option_types.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
-struct options options = {.retain = RETAIN_AUTOMATIC,
-                          .huge_pages = true,
-                          .watch = true,
-                          .quarantine = 4 * MIB,
-                          .leaks = LEAKS_OWN};
+struct options options = {
+    .retain = RETAIN_AUTOMATIC, .watch = true, .quarantine = 4 * MIB, .leaks = LEAKS_OWN};
 
-/* Each reader leaves `target` alone unless it accepts all of `text`. */
+/* An option has the name of its field. */
+#define OPTION(field, type)                                                                        \
+    { #field, &(type), offsetof(struct options, field) }
 
-static bool read_switch(const char *text, void *target) {
-    static const char *const words[] = {"0", "1", "off", "on", "false", "true", "no", "yes"};
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(text, words[i]) != 0) continue;
-        *(bool *)target = i % 2;
+static const struct option {
+    const char *name;
+    const struct option_type *type;
+    size_t offset;
+} table[] = {
+    OPTION(limit, option_limit),           OPTION(retain, option_retention),
+    OPTION(huge_pages, option_huge_pages), OPTION(purger, option_switch),
+    OPTION(watch, option_switch),          OPTION(debug, option_switch),
+    OPTION(guard_pages, option_switch),    OPTION(quarantine, option_size),
+    OPTION(leaks, option_listing),         OPTION(leak_status, option_status),
+    OPTION(break_at, option_serial),       OPTION(fail_at, option_serial),
+    OPTION(stats, option_switch),          OPTION(profile, option_path),
+    OPTION(profile_signal, option_signal), OPTION(profile_every, option_seconds),
+};
+
+/* Capitals and hyphens are as good as small letters and underscores, and --name as name. */
+static const struct option *option_named(const char *name, size_t length) {
+    while (length && *name == '-') name++, length--;
+    for (const struct option *option = table; option < table + COUNT_OF(table); option++) {
+        size_t same = 0;
+        for (; same < length && option->name[same]; same++) {
+            int letter = name[same] >= 'A' && name[same] <= 'Z' ? name[same] | 0x20 : name[same];
+            if ((letter == '-' ? '_' : letter) != option->name[same]) break;
+        }
+        if (same == length && !option->name[same]) return option;
+    }
+    return NULL;
+}
+
+#define BLANKS " \t\r\n"
+#define SEPARATORS ",;:|&" BLANKS
+#define QUOTES "\"'"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define DIGITS "0123456789"
+
+/* The text that is still to be read. */
+struct text {
+    const char *at, *end;
+};
+
+static bool starts_with(struct text text, const char *set) {
+    return text.at < text.end && strchr(set, *text.at);
+}
+
+static struct text after(struct text text, const char *set) {
+    while (starts_with(text, set)) text.at++;
+    return text;
+}
+
+static struct text after_separators_and_comments(struct text text) {
+    while (starts_with(text = after(text, SEPARATORS), "#"))
+        while (text.at < text.end && *text.at != '\n') text.at++;
+    return text;
+}
+
+/* A backslash before a letter or a digit is an ordinary character, as in C:\temp. */
+static bool starts_with_escape(struct text text) {
+    return text.end - text.at >= 2 && *text.at == '\\' && !strchr(LETTERS DIGITS, text.at[1]);
+}
+
+/* Whether a setting ends here. A comma ends it, unless it is inside a number such as 1,5G. The
+ * other separators also occur in the names of files, so they count only if another setting follows
+ * them, a comment, or nothing. */
+static bool starts_with_boundary(struct text text) {
+    if (text.at == text.end) return true;
+    if (!starts_with(text, SEPARATORS)) return false;
+    if (*text.at == ',') return !starts_with((struct text){text.at + 1, text.end}, DIGITS);
+    struct text word = after(text, SEPARATORS);
+    if (word.at == word.end || memchr(text.at, ',', (size_t)(word.at - text.at))) return true;
+    if (*word.at == '#') return word.at[-1] == '\n' || starts_with(after(word, "#"), BLANKS);
+    word = after(word, QUOTES);
+    struct text rest = after(word, LETTERS "_-");
+    if (rest.at > word.at && starts_with(after(rest, BLANKS), "=")) return true;
+    return (rest.at == rest.end || starts_with(rest, SEPARATORS QUOTES)) &&
+           option_named(word.at, (size_t)(rest.at - word.at));
+}
+
+/* If the text starts with a quotation, moves past it and returns what is inside. */
+static bool take_quotation(struct text *text, struct text *inside) {
+    if (!starts_with(*text, QUOTES)) return false;
+    for (struct text rest = {text->at + 1, text->end}; rest.at < rest.end;
+         rest.at += 1 + starts_with_escape(rest)) {
+        if (*rest.at != *text->at || !starts_with_boundary((struct text){rest.at + 1, rest.end}))
+            continue;
+        *inside = (struct text){text->at + 1, rest.at};
+        text->at = rest.at + 1;
         return true;
     }
     return false;
 }
 
-/* 65536, 64K, 64KiB, 64 kb or 1.5G. Every unit is a power of 1024. Not by strtod, which follows
- * the locale and accepts "nan". */
-static bool read_size(const char *text, void *target) {
-    static const char units[] = "kmgt";
-    double value = 0, divisor = 1;
-    size_t digits = 0;
-    for (bool fraction = false;; text++) {
-        if (*text == '.' && !fraction) {
-            fraction = true;
+struct setting {
+    struct text name;
+    bool has_value, open_quote;
+    size_t length; /* of the whole value, which may not fit */
+    char value[OPTION_TEXT_SIZE];
+};
+
+static void take_character(struct text *text, struct setting *setting) {
+    text->at += starts_with_escape(*text);
+    if (setting->length < sizeof setting->value) setting->value[setting->length] = *text->at;
+    setting->length++, text->at++;
+}
+
+/* name, name=value, name:value or name value. */
+static void take_setting(struct text *text, struct setting *setting) {
+    setting->name.at = text->at;
+    while (text->at < text->end && !starts_with(*text, "=" SEPARATORS)) text->at++;
+    setting->name.end = text->at;
+    setting->length = 0;
+    setting->open_quote = false;
+    setting->has_value = !starts_with_boundary(*text) && !starts_with(*text, ",;|&");
+    if (!setting->has_value) return;
+
+    *text = after(*text, BLANKS);
+    text->at += starts_with(*text, "=:");
+    if (starts_with_boundary(*text)) return;
+    *text = after(*text, BLANKS);
+    struct text inside;
+    if (take_quotation(text, &inside)) {
+        while (inside.at < inside.end) take_character(&inside, setting);
+        return;
+    }
+    setting->open_quote = starts_with(*text, QUOTES);
+    while (!starts_with_boundary(*text)) take_character(text, setting);
+}
+
+struct reader {
+    struct options *into;
+    options_objection *object;
+    void *context;
+    bool sound;
+};
+
+static void apply(struct reader *reader, struct setting *setting) {
+    size_t name_length = (size_t)(setting->name.end - setting->name.at);
+    const struct option *option = option_named(setting->name.at, name_length);
+    bool fits = setting->length < sizeof setting->value;
+    setting->value[fits ? setting->length : sizeof setting->value - 1] = 0;
+    const char *value = setting->value;
+    if (option && !setting->has_value && option->type->alone) value = option->type->alone;
+    if (option && fits && !setting->open_quote &&
+        option->type->read(value, (char *)reader->into + option->offset))
+        return;
+
+    char cause[OPTION_CAUSE_SIZE];
+    if (!option) {
+        int length = snprintf(cause, sizeof cause, "unknown option '%.*s'; the options are",
+                              name_length < 80 ? (int)name_length : 80, setting->name.at);
+        for (size_t i = 0; i < COUNT_OF(table) && (size_t)length < sizeof cause; i++)
+            length += snprintf(cause + length, sizeof cause - (size_t)length, "%s %s", i ? "," : "",
+                               table[i].name);
+    } else if (!fits) {
+        snprintf(cause, sizeof cause, "bad value '%.40s...' for %s, which is longer than %zu bytes",
+                 value, option->name, sizeof setting->value - 1);
+    } else if (setting->open_quote) {
+        snprintf(cause, sizeof cause, "bad value %.80s for %s, which lacks a closing quote", value,
+                 option->name);
+    } else {
+        snprintf(cause, sizeof cause, "bad value '%.80s' for %s, which takes %s", value,
+                 option->name, option->type->valid);
+    }
+    reader->sound = false;
+    reader->object(cause, reader->context);
+}
+
+/* Quotes that no shell has removed, as in a file of variables, may surround several settings. */
+static void read_settings(struct reader *reader, struct text text, struct setting *setting) {
+    struct text quoted = {text.at, text.at};
+    for (;;) {
+        quoted = after_separators_and_comments(quoted);
+        text = after_separators_and_comments(text);
+        if (quoted.at < quoted.end)
+            take_setting(&quoted, setting);
+        else if (text.at == text.end)
+            return;
+        else if (take_quotation(&text, &quoted))
             continue;
-        }
-        if (*text < '0' || *text > '9') break;
-        value = value * 10 + (*text - '0');
-        divisor *= fraction ? 10 : 1;
-        digits++;
+        else
+            take_setting(&text, setting);
+        apply(reader, setting);
     }
-    text += strspn(text, " ");
-    const char *unit = *text ? strchr(units, *text | 0x20) : NULL;
-    if (unit) {
-        value *= (double)((uint64_t)1 << 10 * (unit - units + 1));
-        text += (text[1] | 0x20) == 'i' ? 2 : 1;
-    }
-    if ((*text | 0x20) == 'b') text++;
-    if (!digits || *text || (divisor > 1 && !unit) || !(value / divisor < (double)SIZE_MAX))
+}
+
+bool options_parse(struct options *into, const char *text, options_objection *object,
+                   void *context) {
+    enum { LONGEST_TEXT = 4 * OPTION_TEXT_SIZE };
+    size_t length = strnlen(text, LONGEST_TEXT + 1);
+    if (length > LONGEST_TEXT) {
+        object("a text that is longer than 16 KiB", context);
         return false;
-    *(size_t *)target = (size_t)(value / divisor);
-    return true;
+    }
+    struct reader reader = {into, object, context, true};
+    struct setting setting;
+    read_settings(&reader, (struct text){text, text + length}, &setting);
+    return reader.sound;
 }
 
-/* Under a smaller limit nothing could be allocated, as after a slip such as limit=1,000,000. */
-static bool read_limit(const char *text, void *target) {
-    size_t size;
-    if (!read_size(text, &size) || (size && size < MIB)) return false;
-    *(size_t *)target = size;
-    return true;
-}
-
-static bool read_count(const char *text, void *target) {
-    size_t digits = strspn(text, "0123456789");
-    if (!digits || digits > 9 || text[digits]) return false;
-    int value = 0;
-    while (*text) value = value * 10 + (*text++ - '0');
-    *(int *)target = value;
-    return true;
-}
-
-/* `target` has room for any option's text. */
-static bool read_path(const char *text, void *target) {
-    if (*text) memcpy(target, text, strlen(text) + 1);
-    return *text;
-}
-
-static bool read_serial(const char *text, void *target) {
-    size_t digits = strspn(text, "0123456789");
-    if (!digits || digits > 16 || text[digits]) return false;
-    uint64_t value = 0;
-    for (; *text; text++) value = value * 10 + (uint64_t)(*text - '0');
-    *(uint64_t *)target = value;
-    return true;
-}
-
-static bool read_status(const char *text, void *target) {
-    uint64_t value;
-    if (!read_serial(text, &value) || value > 255) return false;
-    *(int *)target = (int)value;
-    return true;
-}
-
-static bool read_listing(const char *text, void *target) {
-    bool own = strcasecmp(text, "own") == 0, on = own || strcasecmp(text, "all") == 0;
-    if (!on && !read_switch(text, &on)) return false;
-    *(enum leak_listing *)target = own ? LEAKS_OWN : on ? LEAKS_ALL : LEAKS_OFF;
-    return true;
-}
-
-struct value_type {
-    bool (*read)(const char *text, void *target);
-    const char *valid;
-};
-
-static const struct value_type a_switch = {read_switch, "1, 0, on, off, true, false, yes or no"};
-static const struct value_type a_limit = {read_limit,
-                                          "0, or a size from 1M up, such as 64MiB or 1.5gb"};
-static const struct value_type a_size = {read_size, "a size such as 65536, 64K, 64MiB or 1.5gb"};
-static const struct value_type a_count = {read_count, "a whole number of up to nine digits"};
-static const struct value_type a_path = {read_path, "the name of a file"};
-static const struct value_type a_serial = {read_serial, "an allocation's number, in digits"};
-static const struct value_type a_status = {read_status, "an exit status from 0 to 255"};
-static const struct value_type a_listing = {read_listing, "own, all or off"};
-
-static const struct option {
-    const char *name;
-    const struct value_type *type;
-    void *target;
-} table[] = {
-    {"limit", &a_limit, &options.limit},
-    {"retain", &a_size, &options.retain},
-    {"huge_pages", &a_switch, &options.huge_pages},
-    {"purger", &a_switch, &options.purger},
-    {"watch", &a_switch, &options.watch},
-    {"debug", &a_switch, &options.debug},
-    {"guard_pages", &a_switch, &options.guard_pages},
-    {"quarantine", &a_size, &options.quarantine},
-    {"leaks", &a_listing, &options.leaks},
-    {"leak_status", &a_status, &options.leak_status},
-    {"break_at", &a_serial, &options.break_at},
-    {"fail_at", &a_serial, &options.fail_at},
-    {"stats", &a_switch, &options.stats},
-    {"profile", &a_path, options.profile},
-    {"profile_signal", &a_count, &options.profile_signal},
-    {"profile_every", &a_count, &options.profile_every},
-};
-
-static void list_names(char *names, size_t size) {
-    size_t length = 0;
-    for (size_t i = 0; i < COUNT_OF(table) && length < size; i++)
-        length +=
-            (size_t)snprintf(names + length, size - length, "%s%s", i ? ", " : "", table[i].name);
-}
-
-static char *without_blanks(char *text) {
-    text += strspn(text, " \t\n");
-    for (char *end = text + strlen(text); end > text && strchr(" \t\r\n", end[-1]);) *--end = 0;
-    return text;
-}
-
-/* A name alone turns a switch on. */
-static void apply(char *setting) {
-    char *equals = strchr(setting, '=');
-    if (equals) *equals = 0;
-    const char *name = without_blanks(setting), *value = equals ? without_blanks(equals + 1) : "";
-    if (!*name && !equals) return;
-
-    const struct option *option = table;
-    while (option < table + COUNT_OF(table) && strcmp(name, option->name) != 0) option++;
-    bool known = option < table + COUNT_OF(table);
-    if (known && !equals && option->type == &a_switch) value = "1";
-    if (known && option->type->read(value, option->target)) return;
-
-    char names[512];
-    list_names(names, sizeof names);
-    if (known)
-        message_print("TARN_OPTIONS: ignoring bad value '%.80s' for %s, which takes %s; "
-                      "the options are %s",
-                      value, name, option->type->valid, names);
-    else
-        message_print("TARN_OPTIONS: ignoring unknown option '%.80s'; the options are %s", name,
-                      names);
+static void warn(const char *cause, void *source) {
+    message_print("%s: ignoring %s", (const char *)source, cause);
 }
 
 void options_read(const char *text) {
-    while (*text) {
-        char setting[OPTION_TEXT_SIZE] = {0};
-        size_t length = 0;
-        for (; *text && *text != ','; text++, length++) {
-            if (*text == '\\' && text[1]) text++;
-            if (length < sizeof setting - 1) setting[length] = *text;
-        }
-        if (*text) text++;
-        if (length < sizeof setting)
-            apply(setting);
-        else
-            message_print("TARN_OPTIONS: ignoring '%.40s...', which is longer than %zu bytes",
-                          setting, sizeof setting - 1);
-    }
+    if (text) options_parse(&options, text, warn, "TARN_OPTIONS");
     options.debug |=
         options.guard_pages || options.leak_status || options.break_at || options.fail_at;
+}
+
+void options_start(void) {
+    const char *defaults = os_default_options();
+    if (defaults) options_parse(&options, defaults, warn, "tarn_default_options");
+    options_read(os_environment("TARN_OPTIONS"));
 }

@@ -6,14 +6,15 @@
 
 #define RETAIN_AUTOMATIC SIZE_MAX
 
-enum { OPTION_TEXT_SIZE = 4096 };
+enum { OPTION_TEXT_SIZE = 4096, OPTION_CAUSE_SIZE = 768 };
 
+enum huge_pages { HUGE_PAGES_AUTOMATIC, HUGE_PAGES_ON, HUGE_PAGES_OFF };
 enum leak_listing { LEAKS_OFF, LEAKS_OWN, LEAKS_ALL };
 
 struct options {
     size_t limit; /* 0 for none */
     size_t retain;
-    bool huge_pages;
+    enum huge_pages huge_pages;
     bool purger;
     bool watch;
     bool debug; /* also if an option that needs it is set */
@@ -30,7 +31,19 @@ struct options {
 /* Constant once the engine has started. */
 extern INTERNAL struct options options;
 
-/* Applies `text` to `options`. Each unknown name or bad value gets a warning and is skipped. */
+/* `cause` is a phrase such as "unknown option 'limt'; the options are ...". */
+typedef void options_objection(const char *cause, void *context);
+
+/* Applies each sound setting of `text` to `into`, and calls `object` for each other one. Returns
+ * whether all were sound. To change all or nothing, give it a copy. Does not allocate. */
+bool options_parse(struct options *into, const char *text, options_objection *object,
+                   void *context);
+
+/* Applies the value of TARN_OPTIONS, or NULL, to `options`, with a warning for each setting that it
+ * skips. Then turns on what the options imply. */
 void options_read(const char *text);
+
+/* Reads the program's tarn_default_options, and then TARN_OPTIONS. */
+void options_start(void);
 
 #endif

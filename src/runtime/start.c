@@ -24,8 +24,7 @@ static void configure(void) {
         malloc_mode = &forwarding_mode;
         return;
     }
-    const char *text = os_environment("TARN_OPTIONS");
-    if (text) options_read(text);
+    options_start();
     page_set_limit(options.limit);
     if (options.debug) debug_start();
     profile_choose_mode();

@@ -64,3 +64,11 @@ case_test(options_setuid case_options setuid)
 
 case_test(wrappers_with_options env TARN_OPTIONS=retain=8M,huge_pages
   LD_PRELOAD=$<TARGET_FILE:tarn_malloc_shared> $<TARGET_FILE:case_wrappers_allocate>)
+
+foreach(kind shared static)
+  set(program case_default_options_${kind})
+  add_executable(${program} tarn/default_options.c)
+  target_link_libraries(${program} PRIVATE tarn_malloc_${kind})
+  case_test(default_options_${kind} env TARN_OPTIONS=retain=1M $<TARGET_FILE:${program}> 64)
+  case_test(default_options_overridden_${kind} env TARN_OPTIONS=limit=96M $<TARGET_FILE:${program}> 96)
+endforeach()

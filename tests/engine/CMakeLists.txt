@@ -12,6 +12,8 @@ endfunction()
 foreach(name os options page span heap loans misuse random_calls)
   engine_test(${name} memory)
 endforeach()
+set_source_files_properties(options.c PROPERTIES
+  COMPILE_DEFINITIONS MANUAL="${PROJECT_SOURCE_DIR}/docs/options.md")
 engine_test(failures)
 engine_test(threads threads)
 

@@ -6,7 +6,10 @@
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
+#include <strings.h>
 #include <sys/auxv.h>
+#include <tarn/malloc.h>
 #include <time.h>
 
 #ifdef __GLIBC__
@@ -53,6 +56,32 @@ const char *os_environment(const char *name) {
         if (!name[same] && (*variable)[same] == '=') return *variable + same + 1;
     }
     return NULL;
+}
+
+/* Not defined here, not even weakly: a definition would hide one in a library that is loaded later.
+ */
+#pragma weak tarn_default_options
+
+const char *os_default_options(void) { return &tarn_default_options ? tarn_default_options : NULL; }
+
+int os_signal_named(const char *name) {
+    static const struct {
+        char name[7];
+        unsigned char number;
+    } signals[] = {{"HUP", SIGHUP},   {"INT", SIGINT},     {"QUIT", SIGQUIT},     {"USR1", SIGUSR1},
+                   {"USR2", SIGUSR2}, {"ALRM", SIGALRM},   {"TERM", SIGTERM},     {"URG", SIGURG},
+                   {"PROF", SIGPROF}, {"WINCH", SIGWINCH}, {"VTALRM", SIGVTALRM}, {"PWR", SIGPWR}};
+    if (strncasecmp(name, "SIG", 3) == 0) name += 3;
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        if (strcasecmp(name, signals[i].name) == 0) return signals[i].number;
+    for (int offset = 0; offset <= SIGRTMAX - SIGRTMIN; offset++) {
+        char above[24], below[24];
+        snprintf(above, sizeof above, offset ? "RTMIN+%d" : "RTMIN", offset);
+        snprintf(below, sizeof below, offset ? "RTMAX-%d" : "RTMAX", offset);
+        if (strcasecmp(name, above) == 0) return SIGRTMIN + offset;
+        if (strcasecmp(name, below) == 0) return SIGRTMAX - offset;
+    }
+    return 0;
 }
 
 void os_write_error(const char *text, size_t length) {

@@ -8,6 +8,17 @@ BOOLEAN NTAPI RtlDllShutdownInProgress(void);
 
 const char *os_environment(const char *name) { return getenv(name); }
 
+/* A DLL cannot refer to what a program may or may not define, so the program exports it. */
+const char *os_default_options(void) {
+    const char **text = (void *)GetProcAddress(GetModuleHandleA(NULL), "tarn_default_options");
+    return text ? *text : NULL;
+}
+
+int os_signal_named(const char *name) {
+    (void)name;
+    return 0;
+}
+
 void os_write_error(const char *text, size_t length) {
     HANDLE stream = GetStdHandle(STD_ERROR_HANDLE);
     for (DWORD written; length; text += written, length -= written)
