@@ -234,7 +234,7 @@ size_t leaks_report(uint64_t since, bool at_exit) {
         message_print("there is no memory to list the leaks");
     }
     if (report) {
-        report_write(report);
+        report_write(report, !at_exit);
         report_end(report);
     }
     return total.count;

@@ -149,7 +149,7 @@ static COLD void misuse_report(const struct misuse *misuse) {
     else
         print_section(report, misuse->faulted ? "accessed" : "found", here);
     tarn_misuse told = {misuse->kind, misuse->address, misuse->block,
-                        record->size, record->serial,  report_write(report)};
+                        record->size, record->serial,  report_write(report, !misuse->at_exit)};
 
     lock_acquire(&world_lock);
     tarn_misuse_handler *handler = program_handler;

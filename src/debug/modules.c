@@ -15,6 +15,7 @@ static void add_module(const struct os_module *facts, void *context) {
     if (module) {
         module->facts = *facts;
         module->facts.path = memcpy(module->path, facts->path, strlen(facts->path) + 1);
+        module->facts.build_id = NULL;
         **end = module;
     }
     *end = module ? &module->next : NULL;

@@ -117,9 +117,8 @@ void report_print_frames(struct report *report, uint32_t number) {
     }
 }
 
-const char *report_write(struct report *report) {
-    (os_error_stream_is_open() ? os_write_error : os_write_last_words)(report->text.bytes,
-                                                                       report->text.length);
+const char *report_write(struct report *report, bool is_error) {
+    (is_error ? os_write_error : os_write_report)(report->text.bytes, report->text.length);
     report_in_progress = false;
     return report->text.bytes;
 }

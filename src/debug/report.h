@@ -23,7 +23,7 @@ __attribute__((format(printf, 2, 3))) void report_print(struct report *report, c
 void report_print_frames(struct report *report, uint32_t trace);
 
 /* Writes the text to standard error, and returns it. It lasts until report_end. */
-const char *report_write(struct report *report);
+const char *report_write(struct report *report, bool is_error);
 void report_end(struct report *report);
 
 /* Set between report_begin and report_write, when the thread's allocations are not the program's.

@@ -15,8 +15,6 @@ typedef void os_symbol_found(size_t index, const char *function, const char *lin
 void os_symbolise(const struct os_module *module, const uintptr_t *offsets, size_t count,
                   os_symbol_found *found, void *context);
 
-bool os_error_stream_is_open(void);
-
 /* Stops in the debugger, or ends the process if there is none. */
 void os_break(void);
 

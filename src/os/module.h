@@ -29,9 +29,10 @@ struct os_module {
     struct os_range variables[4]; /* with the calling thread's; the spare ones are empty */
 };
 
-/* The program comes first. This allocates nothing, but may change errno. It holds a lock of the
- * loader's, under which other threads call free and which a forked child would never see released.
- * So the caller holds a lock that fork takes, and none that free does. */
+/* The program comes first, and the path and the build id last until `visit` returns. This allocates
+ * nothing, but may change errno. It may hold a lock of the loader's, under which other threads call
+ * free and which a forked child would never see released. So the caller holds a lock that fork
+ * takes, and none that free does. */
 void os_each_module(void (*visit)(const struct os_module *, void *context), void *context);
 
 #endif

@@ -17,10 +17,15 @@ struct os_footprint os_footprint(void);
  * of that. `size` is not 0. */
 size_t os_arguments(char *buffer, size_t size);
 
-/* Programs close standard error in their exit handlers. The first of these keeps a copy of it, and
- * the second writes to whichever of the two is still the same file. A forked child drops the copy,
- * so that a daemon holds no pipe open. The first allocates. */
+/* Programs close standard error, and another file may then take its number. These functions and
+ * os_write_error leave that file alone, and use the copy that os_keep_error_stream has made, if
+ * any. A forked child drops the copy, so that a daemon holds no pipe open. Making it allocates. */
 void os_keep_error_stream(void);
+
+/* To the standard error of the moment, for what is found at exit. */
+void os_write_report(const char *text, size_t length);
+
+/* To the standard error that the process started with. */
 void os_write_last_words(const char *text, size_t length);
 
 #endif

@@ -21,7 +21,7 @@ target_compile_options(debug_plugin PRIVATE -O0 -gdwarf-4)
 
 set(environment SUBJECT=$<TARGET_FILE:debug_subject> ASAN_SUBJECT=$<TARGET_FILE:debug_subject_asan>
   PLUGIN=$<TARGET_FILE:debug_plugin> LIBRARY=$<TARGET_FILE:tarn_malloc_shared>)
-foreach(part misuse leaks checkers)
+foreach(part misuse leaks checkers process)
   add_test(NAME debug_${part} COMMAND python3 -B -m unittest test_${part}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(debug_${part} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)

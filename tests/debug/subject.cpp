@@ -10,7 +10,9 @@
 #include <cstring>
 #include <ctime>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <iostream>
+#include <link.h>
 #include <new>
 #include <pthread.h>
 #include <pwd.h>
@@ -217,6 +219,44 @@ void replace_stderr() {
     dup(STDOUT_FILENO);
 }
 
+void reuse_descriptors() {
+    for (int file = 0; file < 1024; file++) close(file);
+    for (int i = 0; i < 300; i++) open(std::getenv("FILE"), O_WRONLY | O_APPEND);
+}
+
+void redirect_to_log() {
+    int log = open(std::getenv("FILE"), O_WRONLY | O_APPEND);
+    dup2(log, STDOUT_FILENO), dup2(log, STDERR_FILENO), close(log);
+}
+
+void capture_stderr() {
+    int capture = open(std::getenv("FILE"), O_WRONLY);
+    dup(STDERR_FILENO), dup2(capture, STDERR_FILENO), close(capture);
+}
+
+void fork_inside_loader() {
+    static pthread_barrier_t inside;
+    pthread_barrier_init(&inside, nullptr, 2);
+    auto linger = [](void *) -> void * {
+        auto wait_twice = [](dl_phdr_info *, size_t, void *) {
+            return pthread_barrier_wait(&inside), pthread_barrier_wait(&inside), 1;
+        };
+        return dl_iterate_phdr(wait_twice, nullptr), nullptr;
+    };
+    pthread_t thread;
+    pthread_create(&thread, nullptr, linger, nullptr);
+    pthread_barrier_wait(&inside);
+    if (fork() == 0) {
+        alarm(100);
+        pthread_create(&thread, nullptr, use_runtime_in_thread, nullptr);
+        pthread_join(thread, nullptr);
+        return leak();
+    }
+    int status;
+    wait(&status);
+    _exit(status != 0);
+}
+
 void leak_in_plugin() {
     reinterpret_cast<void (*)()>(dlsym(dlopen(face, RTLD_NOW), "plugin_leak"))();
     chdir("/");
@@ -300,6 +340,12 @@ const struct {
     {"closed_stderr", [] { damaged(size), std::fclose(stderr); }},
     {"overrun", overrun},
     {"replaced_stderr", replace_stderr},
+    {"daemon_leaks", [] { reuse_descriptors(), leak(); }},
+    {"daemon_misuses", [] { reuse_descriptors(), give(freed()); }},
+    {"logger_leaks", [] { redirect_to_log(), leak(); }},
+    {"logger_misuses", [] { redirect_to_log(), give(freed()); }},
+    {"captured_misuse", [] { capture_stderr(), give(freed()); }},
+    {"fork_inside_loader", fork_inside_loader},
     {"exit_in_handler", [] { interrupt_free([](int) { std::exit(7); }); }},
     {"free_in_handler", [] { interrupt_free([](int) { freed(); }); }},
     {"leak", leak},

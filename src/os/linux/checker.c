@@ -1,8 +1,8 @@
 #include "os/checker.h"
 
 #include "base/bits.h"
+#include "os/linux/loader.h"
 
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,9 +20,12 @@ bool os_checker_present(void) {
     static _Atomic int known;
     if (load_relaxed(&known) == UNKNOWN)
         store_relaxed(&known,
-                      asan_is_poisoned || dl_iterate_phdr(is_memcheck, NULL) ? PRESENT : ABSENT);
+                      asan_is_poisoned || loader_each(is_memcheck, NULL) ? PRESENT : ABSENT);
     return load_relaxed(&known) == PRESENT;
 }
+
+/* Later, in a forked child or a sandbox, asking could take system calls. */
+__attribute__((constructor(101))) static void ask_early(void) { os_checker_present(); }
 
 void *os_checker_allocate(size_t size, size_t alignment) {
     /* ASan stops the program on a larger request, where Tarn must return NULL. */

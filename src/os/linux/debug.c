@@ -1,18 +1,12 @@
-/* The debug mode's dealings with the process: standard error, signals and the exit. */
+/* The debug mode's dealings with the process: signals and the exit. */
 #include "os/debug.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-/* After fclose(stderr), the number may have gone to one of the program's files. */
-bool os_error_stream_is_open(void) {
-    return fileno(stderr) >= 0 && fcntl(STDERR_FILENO, F_GETFD) >= 0;
-}
 
 void os_break(void) { raise(SIGTRAP); }
 

@@ -1,10 +1,11 @@
 /* Loaded modules on Linux. */
 #include "os/module.h"
 
+#include "base/bits.h"
+#include "os/linux/loader.h"
 #include "os/memory.h"
 
 #include <inttypes.h>
-#include <link.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -29,18 +30,26 @@ static enum module_kind kind_of(const char *path) {
     return starts_with_any(path, system) ? MODULE_SYSTEM : MODULE_OWN;
 }
 
-static void find_build_id(struct os_module *module, const ElfW(Phdr) * segment) {
-    size_t padding = segment->p_align == 8 ? 7 : 3;
-    uintptr_t next = module->bias + segment->p_vaddr, end = next + segment->p_memsz;
-    while (next + sizeof(ElfW(Nhdr)) <= end) {
-        const ElfW(Nhdr) *note = (const void *)next;
-        uintptr_t content = ((uintptr_t)(note + 1) + note->n_namesz + padding) & ~padding;
-        next = (content + note->n_descsz + padding) & ~padding;
-        if (next > end || note->n_type != NT_GNU_BUILD_ID || note->n_namesz != sizeof "GNU" ||
-            memcmp(note + 1, "GNU", sizeof "GNU") != 0)
+enum { MOST_ID_BYTES = 64 };
+
+static void find_build_id(struct os_module *module, const struct dl_phdr_info *info,
+                          const ElfW(Phdr) * segment, unsigned char id[MOST_ID_BYTES]) {
+    size_t padding = segment->p_align == 8 ? 8 : 4;
+    uintptr_t next = segment->p_vaddr, end = next + segment->p_memsz;
+    struct {
+        ElfW(Nhdr) head;
+        char owner[sizeof "GNU"];
+    } note;
+    while (next + sizeof note <= end && loader_read(info, &note, next, sizeof note)) {
+        uintptr_t content = align_up(next + sizeof note.head + note.head.n_namesz, padding);
+        next = align_up(content + note.head.n_descsz, padding);
+        if (next > end || note.head.n_type != NT_GNU_BUILD_ID ||
+            note.head.n_namesz != sizeof "GNU" || memcmp(note.owner, "GNU", sizeof "GNU") != 0 ||
+            note.head.n_descsz > MOST_ID_BYTES ||
+            !loader_read(info, id, content, note.head.n_descsz))
             continue;
-        module->build_id = (const void *)content;
-        module->build_id_size = note->n_descsz;
+        module->build_id = id;
+        module->build_id_size = note.head.n_descsz;
     }
 }
 
@@ -84,11 +93,12 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context) {
     struct visitor *visitor = context;
     struct os_module module = {.path = info->dlpi_name, .bias = info->dlpi_addr};
     size_t first_size = 0, ranges = 0;
+    unsigned char id[MOST_ID_BYTES];
     for (size_t i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
         uintptr_t start = module.bias + segment->p_vaddr;
         const void *variables = segment->p_type == PT_TLS ? info->dlpi_tls_data : NULL;
-        if (segment->p_type == PT_NOTE) find_build_id(&module, segment);
+        if (segment->p_type == PT_NOTE) find_build_id(&module, info, segment, id);
         if (segment->p_type == PT_LOAD) {
             if (!module.end) module.start = start, first_size = segment->p_filesz;
             module.end = start + segment->p_memsz;
@@ -106,5 +116,5 @@ static int visit_module(struct dl_phdr_info *info, size_t size, void *context) {
 }
 
 void os_each_module(void (*visit)(const struct os_module *, void *context), void *context) {
-    dl_iterate_phdr(visit_module, &(struct visitor){visit, context, 0});
+    loader_each(visit_module, &(struct visitor){visit, context, 0});
 }

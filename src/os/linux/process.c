@@ -84,10 +84,6 @@ int os_signal_named(const char *name) {
     return 0;
 }
 
-void os_write_error(const char *text, size_t length) {
-    system_write_all(STDERR_FILENO, text, length);
-}
-
 unsigned os_cpu_count(void) {
     unsigned long mask[128] = {0};
     unsigned count = 0;

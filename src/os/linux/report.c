@@ -1,13 +1,11 @@
-/* Facts about the process, from /proc, and its last words. */
+/* Facts about the process, from /proc. */
 #include "os/report.h"
 
 #include "os/linux/syscall.h"
 #include "os/memory.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 unsigned long os_process_id(void) { return (unsigned long)system_call(SYS_getpid, 0); }
 
@@ -39,40 +37,4 @@ size_t os_arguments(char *buffer, size_t size) {
     size_t length = read_text("/proc/self/cmdline", buffer, size);
     if (!length) length = read_text("/proc/thread-self/cmdline", buffer, size);
     return length && buffer[length - 1] ? length + 1 : length;
-}
-
-/* Far above the numbers that programs and shell scripts count on. */
-enum { LOWEST_COPY = 250 };
-
-static struct stat error_file;
-static int error_copy = -1;
-
-static bool is_error_file(int file) {
-    struct stat status;
-    int saved = errno;
-    bool same = fstat(file, &status) == 0 && status.st_dev == error_file.st_dev &&
-                status.st_ino == error_file.st_ino;
-    errno = saved;
-    return same;
-}
-
-static void drop_error_copy(void) {
-    if (is_error_file(error_copy)) system_call(SYS_close, error_copy);
-    error_copy = -1;
-}
-
-void os_keep_error_stream(void) {
-    int saved = errno;
-    if (error_copy < 0 && fstat(STDERR_FILENO, &error_file) == 0) {
-        error_copy = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, LOWEST_COPY);
-        pthread_atfork(NULL, NULL, drop_error_copy);
-    }
-    errno = saved;
-}
-
-void os_write_last_words(const char *text, size_t length) {
-    if (is_error_file(STDERR_FILENO))
-        system_write_all(STDERR_FILENO, text, length);
-    else if (is_error_file(error_copy))
-        system_write_all(error_copy, text, length);
 }

@@ -3,8 +3,9 @@
  * that they could not be cached. The formats are in the Linux Standard Base, "Exception Frames". */
 #include "os/linux/unwind.h"
 
+#include "os/linux/loader.h"
+
 #include <dlfcn.h>
-#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -20,9 +21,13 @@ typedef const unsigned char *cursor;
 
 struct module {
     uintptr_t address;
-    const char *name;
+    bool is_tarn;
     cursor index; /* .eh_frame_hdr */
 };
+
+static bool names_tarn(const char *name) {
+    return name && (strstr(name, "libtarn.so") || strstr(name, "libtarn-malloc.so"));
+}
 
 static int try_module(struct dl_phdr_info *info, size_t size, void *context) {
     struct module *module = context;
@@ -35,38 +40,25 @@ static int try_module(struct dl_phdr_info *info, size_t size, void *context) {
         if (part->p_type == PT_GNU_EH_FRAME) index = (cursor)start;
         if (part->p_type == PT_LOAD && module->address - start < part->p_memsz) inside = true;
     }
-    if (inside) *module = (struct module){module->address, info->dlpi_name, index};
+    if (inside) *module = (struct module){module->address, names_tarn(info->dlpi_name), index};
     return inside;
 }
 
 #ifdef DLFO_EH_SEGMENT_TYPE
-/* Asks the kernel's copy of the program's headers. If they do not say where they are themselves,
- * they are on the file's first page. */
-static bool try_program(struct module *module) {
-    uintptr_t headers = getauxval(AT_PHDR);
-    struct dl_phdr_info info = {.dlpi_name = "",
-                                .dlpi_phdr = (const void *)headers,
-                                .dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM)};
-    for (const ElfW(Phdr) *part = info.dlpi_phdr; part < info.dlpi_phdr + info.dlpi_phnum; part++) {
-        bool is_first_page = part->p_type == PT_LOAD && part->p_offset == 0;
-        if (part->p_type != PT_PHDR && !is_first_page) continue;
-        info.dlpi_addr = (is_first_page ? headers & ~(uintptr_t)4095 : headers) - part->p_vaddr;
-        return try_module(&info, sizeof info, module);
-    }
-    return false;
-}
-
 /* In a static program, which has no loader, glibc allocates while it sets _dl_find_object up. Until
  * then that finds nothing, or faults. */
 static void find_module(struct module *module) {
-    if (!getauxval(AT_BASE) && try_program(module)) return;
+    struct dl_phdr_info program;
+    if (!getauxval(AT_BASE) && loader_program(&program) &&
+        try_module(&program, sizeof program, module))
+        return;
     struct dl_find_object found;
     if (_dl_find_object((void *)module->address, &found) != 0) return;
-    module->name = found.dlfo_link_map->l_name;
+    module->is_tarn = names_tarn(found.dlfo_link_map->l_name);
     module->index = found.dlfo_eh_frame;
 }
 #else
-static void find_module(struct module *module) { dl_iterate_phdr(try_module, module); }
+static void find_module(struct module *module) { loader_each(try_module, module); }
 #endif
 
 static uintptr_t read_leb(cursor *at, bool is_signed) {
@@ -281,7 +273,6 @@ struct unwind_rule unwind_rule_at(uintptr_t address) {
     cursor description = module.index ? find_description(&module, &machine.location) : NULL;
     if (!description || !run_description(&machine, description) || !machine.rule.return_address)
         machine.rule = (struct unwind_rule){.kind = TOP_UNKNOWN};
-    machine.rule.in_tarn = module.name && (strstr(module.name, "libtarn.so") ||
-                                           strstr(module.name, "libtarn-malloc.so"));
+    machine.rule.in_tarn = module.is_tarn;
     return machine.rule;
 }

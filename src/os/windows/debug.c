@@ -1,13 +1,9 @@
-/* The debug mode's dealings with the process: standard error, faults and the exit. */
+/* The debug mode's dealings with the process: faults and the exit. */
 #include "os/debug.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <windows.h>
-
-bool os_error_stream_is_open(void) {
-    return GetFileType(GetStdHandle(STD_ERROR_HANDLE)) != FILE_TYPE_UNKNOWN;
-}
 
 struct os_range os_thread_record(void) {
     return (struct os_range){0};

@@ -19,12 +19,6 @@ int os_signal_named(const char *name) {
     return 0;
 }
 
-void os_write_error(const char *text, size_t length) {
-    HANDLE stream = GetStdHandle(STD_ERROR_HANDLE);
-    for (DWORD written; length; text += written, length -= written)
-        if (!WriteFile(stream, text, (DWORD)length, &written, NULL) || !written) return;
-}
-
 unsigned os_cpu_count(void) {
     DWORD count = GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
     return count ? count : 1;

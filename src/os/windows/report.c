@@ -2,6 +2,7 @@
 #include "os/report.h"
 
 #include "base/bits.h"
+#include "os/process.h"
 
 #include <string.h>
 #include <windows.h>
@@ -38,7 +39,16 @@ void os_keep_error_stream(void) {
                         DUPLICATE_SAME_ACCESS);
 }
 
-void os_write_last_words(const char *text, size_t length) {
-    for (DWORD written; error_copy && length; text += written, length -= written)
-        if (!WriteFile(error_copy, text, (DWORD)length, &written, NULL) || !written) return;
+static void write_all(HANDLE stream, const char *text, size_t length) {
+    for (DWORD written; stream && length; text += written, length -= written)
+        if (!WriteFile(stream, text, (DWORD)length, &written, NULL) || !written) return;
 }
+
+/* The C runtime clears the standard handle when it closes the stream. */
+void os_write_error(const char *text, size_t length) {
+    HANDLE stream = GetStdHandle(STD_ERROR_HANDLE);
+    write_all(GetFileType(stream) != FILE_TYPE_UNKNOWN ? stream : error_copy, text, length);
+}
+
+void os_write_report(const char *text, size_t length) { os_write_error(text, length); }
+void os_write_last_words(const char *text, size_t length) { write_all(error_copy, text, length); }
