@@ -48,7 +48,7 @@ lint:
 	scripts/lint
 
 .PHONY: demo bench bench-build bench-instructions bench-latency bench-soak bench-scaling bench-faces
-.PHONY: bench-locks bench-profile
+.PHONY: bench-locks bench-profile bench-survivors
 
 demo:
 	scripts/install-packages build
@@ -72,6 +72,11 @@ bench: bench-build
 bench-soak: bench-build
 	$(call against_peers,soak --json $(results)/soak.json)
 	bench/report soak $(results)/soak.json >$(results)/soak.svg
+
+bench-survivors: bench-build
+	scripts/install-packages survivors
+	$(call against_peers,held --json $(results)/survivors.json)
+	bench/report held $(results)/survivors.json >$(results)/survivors.svg
 
 bench-instructions bench-latency bench-scaling: bench-build
 	$(call against_peers,$(@:bench-%=%))

@@ -3,7 +3,7 @@
 import math
 from html import escape
 
-from results import Comparison, Figure, Trace, mean_ratios, ratios
+from results import Comparison, Figure, Survival, Trace, mean_ratios, mean_survival, ratios
 
 WIDTH = 860
 INK = "#7a838d"
@@ -117,11 +117,33 @@ def comparison_chart(results: Comparison, means_only: bool) -> str:
     return canvas.finish(y + 20)
 
 
+def survival_chart(results: Survival) -> str:
+    """A group of bars for the mean and for each program, all to one scale."""
+    columns, bar, top = 3, 15, 44
+    names, rows = results["allocators"], results["rows"]
+    title = "MiB held after a task has freed all but a few results; lower is better"
+    canvas = Canvas(title)
+    canvas.text(10, 14, title, bold=True)
+    groups = [(f"Geometric mean of {len(rows)} programs", mean_survival(rows)["held_mib"])]
+    groups += [(row["name"], row["held_mib"]) for row in rows]
+    width, height = WIDTH / columns, bar * len(names) + 32
+    scale = (width - 115) / max(max(held) for _, held in groups)
+    for number, (label, held) in enumerate(groups):
+        left, y = 78 + width * (number % columns), top + height * (number // columns)
+        canvas.text(left, y - 2, label, bold=True)
+        for i, (name, mib) in enumerate(zip(names, held, strict=True)):
+            y += bar
+            canvas.text(left - 6, y, name, "end", bold=i == 0)
+            canvas.line([(left, y), (left + mib * scale, y)], colour(i), bar - 3)
+            canvas.text(left + mib * scale + 5, y, f"{mib:.0f}", bold=i == 0)
+    return canvas.finish(top + height * math.ceil(len(groups) / columns) - 14)
+
+
 def soak_chart(traces: list[Trace]) -> str:
     """A strip for each allocator, all to one scale, since the lines would hide each other."""
     left, right, strip, gap = 150, WIDTH - 20, 84, 20
     canvas = Canvas("Resident memory of each allocator during the soak")
-    canvas.text(left, 14, "RSS in MiB (line) over the bytes in use (shaded)", bold=True)
+    canvas.text(left, 14, "Resident MiB (line) over the bytes in use (shaded)", bold=True)
     minutes = len(traces[0]["live_mib"])
     ceiling = 100 * math.ceil(max(max(trace["resident_mib"]) for trace in traces) / 100)
 

@@ -1,4 +1,4 @@
-"""The results of bench/compare and bench/soak as they are saved, and the ratios drawn from them."""
+"""The results of bench/compare, held and soak as they are saved, and the ratios drawn from them."""
 
 from statistics import geometric_mean
 from typing import Literal, TypedDict
@@ -27,16 +27,47 @@ class Comparison(TypedDict):
 
 
 class Trace(TypedDict):
-    """One allocator's soak, with a sample for each simulated minute."""
+    """One allocator's soak, with a sample for each simulated minute.
+
+    What is resident includes the huge pages that are partly purged.
+    """
 
     name: str
     live_mib: list[float]
     resident_mib: list[float]
 
 
-def ratios(row: Row, figure: Figure) -> list[float]:
+class SurvivalRow(TypedDict):
+    """Each list has one figure for each allocator. What is hidden is part of what is held."""
+
+    name: str
+    peak_mib: list[float]
+    held_mib: list[float]
+    hidden_mib: list[float]
+
+
+class Survival(TypedDict):
+    allocators: list[str]
+    runs: int
+    rows: list[SurvivalRow]
+
+
+def mean_survival(rows: list[SurvivalRow]) -> dict[str, list[float]]:
+    """The geometric means of the peak and of what is held, for each allocator."""
+    figures: tuple[Literal["peak_mib", "held_mib"], ...] = ("peak_mib", "held_mib")
+    return {
+        figure: [*map(geometric_mean, zip(*(row[figure] for row in rows), strict=True))]
+        for figure in figures
+    }
+
+
+def over_first(figures: list[float]) -> list[float]:
     """Each allocator's figure over the subject's, so that above 1 the subject leads."""
-    return [value / row[figure][0] for value in row[figure]]
+    return [figure / figures[0] for figure in figures]
+
+
+def ratios(row: Row, figure: Figure) -> list[float]:
+    return over_first(row[figure])
 
 
 def mean_ratios(rows: list[Row], figure: Figure) -> list[float]:

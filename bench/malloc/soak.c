@@ -3,7 +3,8 @@
  * A task holds 1 MiB for a minute, and a sixty-fourth of it lasts for half an hour. Every five
  * minutes the size of the blocks changes, and once an hour a batch job takes 256 MiB more.
  * Prints "LIVE RESIDENT" in bytes for each minute, and then whether half of the address space
- * that the process may use can still be had in one block: "granted" or "refused". */
+ * that the process may use can still be had in one block: "granted" or "refused".
+ * RESIDENT includes the huge pages that are partly purged, which the system has not got back. */
 #include "support.h"
 
 #include <fcntl.h>
@@ -24,6 +25,24 @@ static uint64_t resident_bytes(void) {
     close(file);
     strtoull(text, &second_field, 10);
     return strtoull(second_field, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+/* For the whole system, or 0 if the kernel does not count them. */
+static uint64_t partly_purged_bytes(void) {
+    static const char path[] =
+        "/sys/kernel/mm/transparent_hugepage/hugepages-2048kB/stats/nr_anon_partially_mapped";
+    char text[32] = {0};
+    int file = open(path, O_RDONLY);
+    if (file < 0) return 0;
+    if (read(file, text, sizeof text - 1) <= 0) fail("cannot read nr_anon_partially_mapped");
+    close(file);
+    return strtoull(text, NULL, 10) * 2 * MIB;
+}
+
+static void print_sample(uint64_t partly_purged_before) {
+    uint64_t held = resident_bytes(), partly_purged = partly_purged_bytes();
+    if (partly_purged > partly_purged_before) held += partly_purged - partly_purged_before;
+    printf("%llu %llu\n", (unsigned long long)live, (unsigned long long)held);
 }
 
 static void allocate(size_t bytes, size_t least, chain **most, chain **few) {
@@ -54,10 +73,10 @@ int main(int argc, char **argv) {
     rlim_t space = (rlim_t)ADDRESS_SPACE_MIB * MIB;
     if (setrlimit(RLIMIT_AS, &(struct rlimit){space, space})) fail("cannot limit address space");
 
+    uint64_t partly_purged_before = partly_purged_bytes();
     for (long second = 0; second < hours * HOUR; second++) {
         run_second(second);
-        if (second % MINUTE == MINUTE - 1)
-            printf("%llu %llu\n", (unsigned long long)live, (unsigned long long)resident_bytes());
+        if (second % MINUTE == MINUTE - 1) print_sample(partly_purged_before);
     }
     puts(malloc(space / 2) ? "granted" : "refused");
     return 0;
