@@ -36,8 +36,10 @@ endfunction()
 
 tarn_install_pc(tarn "${PROJECT_DESCRIPTION}" -ltarn)
 if(TARGET tarn_malloc_shared)
+  # One word, since build systems sort -l apart from other flags. The second -l is for those that
+  # look only at libraries.
   tarn_install_pc(tarn-malloc "Tarn as the program's malloc and new"
-    "-Wl,--undefined=malloc,--push-state,--no-as-needed -ltarn-malloc -Wl,--pop-state")
+    "-Wl,-L\${libdir},--undefined=malloc,--push-state,--no-as-needed,-ltarn-malloc,--pop-state -ltarn-malloc")
 endif()
 
 # A page is also found under the name of each function in its synopsis.

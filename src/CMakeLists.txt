@@ -36,7 +36,7 @@ function(tarn_objects name)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
     UNITY_BUILD OFF)
   target_include_directories(${name} BEFORE PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64)
   target_compile_options(${name} PRIVATE ${compile_options})
   target_link_libraries(${name} PUBLIC ${TARN_SYSTEM_LIBRARIES})
 endfunction()
@@ -62,6 +62,8 @@ function(tarn_library name file_name export_name)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file_name} LINKER_LANGUAGE C)
     target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
     target_link_libraries(${target} PRIVATE ${TARN_SYSTEM_LIBRARIES})
+    # For the C++ headers, in a folder that has a C++ compiler.
+    target_compile_features(${target} INTERFACE $<$<NOT:$<CXX_COMPILER_ID:>>:cxx_std_17>)
   endforeach()
   set_target_properties(${name}_shared PROPERTIES EXPORT_NAME ${export_name}
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
@@ -85,15 +87,16 @@ if(TARN_SANITIZE)
 endif()
 
 file(GLOB overrides CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} override/*.c)
-list(REMOVE_ITEM overrides override/operators.c)
+set(cxx_overrides override/operators.c override/cxx_runtime.c)
+list(REMOVE_ITEM overrides ${cxx_overrides})
 tarn_objects(tarn_c_overrides ${overrides})
-tarn_objects(tarn_cxx_overrides override/operators.c)
+tarn_objects(tarn_cxx_overrides ${cxx_overrides})
 # Each fast path starts a cache line, so that its speed does not vary with the code before it.
 target_compile_options(tarn_c_overrides PRIVATE -falign-functions=64)
 target_compile_options(tarn_cxx_overrides PRIVATE -falign-functions=64)
 tarn_library(tarn_malloc tarn-malloc malloc OBJECTS tarn_engine tarn_c_overrides)
 target_sources(tarn_malloc_shared PRIVATE $<TARGET_OBJECTS:tarn_cxx_overrides>)
-# Fork handlers that were registered before ours would run while we hold every lock.
+# So that the debug mode and the profiler are ready for other libraries' constructors.
 target_link_options(tarn_malloc_shared PRIVATE LINKER:-z,initfirst)
 
 # A program may allocate only through other libraries, and the linker would then leave Tarn out.

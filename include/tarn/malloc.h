@@ -46,6 +46,10 @@ size_t tarn_set_limit(size_t bytes);
 typedef bool tarn_limit_callback(size_t size, void *context);
 void tarn_on_limit(tarn_limit_callback *callback, void *context);
 
+/* Registers Tarn's fork handlers now, if they are not yet. They must be older than any that takes a
+ * lock under which a thread calls Tarn. With glibc, libtarn-malloc sees to that by itself. */
+void tarn_watch_forks(void);
+
 /* A program may define this, with a constant text in the form of TARN_OPTIONS. It is read before
  * the first allocation, and TARN_OPTIONS overrides it setting by setting. */
 #ifdef _WIN32

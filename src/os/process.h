@@ -47,8 +47,16 @@ void os_thread_watch(void);
 /* Starts a detached thread that takes no signals. Allocates. */
 bool os_thread_start(void (*body)(void));
 
-/* `before` runs with the C library's stream list locked. Allocates, and may not be called from
- * inside malloc. */
+/* Takes Tarn's place among the fork handlers, if it has none yet. Those that are registered later
+ * run before Tarn locks anything. Allocates, and may not be called from inside malloc. */
+void os_watch_forks(void);
+
+/* Forks by other threads wait between these two calls, which nest. Linux only. */
+void os_forks_hold(void);
+void os_forks_release(void);
+
+/* Calls os_watch_forks, and adds to what happens at that place: `before` newest first, with the C
+ * library's stream list locked, and the others oldest first. Any may be NULL. */
 void os_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 
 #endif

@@ -1,5 +1,8 @@
 /* The C library's allocator, all in one object: in a static link, one missing name would pull in
  * the original beside it. Corners behave as in glibc. */
+#include "override/malloc.h"
+
+#include "base/failure.h"
 #include "central/class.h"
 #include "malloc/entry.h"
 #include "os/memory.h"
@@ -10,21 +13,45 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#if __has_attribute(copy)
+#define SAME_AS(target) __attribute__((alias(#target), copy(target))) __typeof__(target)
+#else
+#define SAME_AS(target) __attribute__((alias(#target))) __typeof__(target)
+#endif
+#define ALIAS(name, target) EXPORT SAME_AS(target)(name)
+#define LOCAL_ALIAS(name, target) static SAME_AS(target)(name)
+
 EXPORT void *malloc(size_t size) { return entry_allocate(size); }
 EXPORT void free(void *block) { entry_free(block, SIZE_UNKNOWN, BY_MALLOC); }
 EXPORT void *calloc(size_t count, size_t size) { return entry_allocate_zeroed(count, size); }
 EXPORT void *realloc(void *block, size_t size) { return entry_resize(block, size); }
 EXPORT size_t malloc_usable_size(void *block) { return entry_usable_size(block); }
 
+/* A program may define the four basic functions itself, and glibc builds the next three on whatever
+ * those names are bound to. A direct call could be bound to ours by the compiler. */
+static void *(*const volatile bound_realloc)(void *, size_t) = realloc;
+static void (*const volatile bound_free)(void *) = free;
+static void *(*const volatile bound_malloc)(size_t) = malloc;
+LOCAL_ALIAS(own_free, free);
+LOCAL_ALIAS(own_malloc, malloc);
+
+bool malloc_is_ours(void) { return bound_malloc == own_malloc; }
+
 EXPORT void *reallocarray(void *block, size_t count, size_t size) {
-    return entry_resize(block, __builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size);
+    return __builtin_mul_overflow(count, size, &size) ? out_of_memory()
+                                                      : bound_realloc(block, size);
 }
 
-EXPORT void free_sized(void *block, size_t size) { entry_free(block, size, BY_MALLOC); }
+EXPORT void free_sized(void *block, size_t size) {
+    if (likely(bound_free == own_free))
+        entry_free(block, size, BY_MALLOC);
+    else
+        bound_free(block);
+}
 
 EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size) {
     (void)alignment;
-    entry_free(block, size, BY_MALLOC);
+    free_sized(block, size);
 }
 
 /* Any alignment is rounded up to a power of two. */
@@ -125,13 +152,6 @@ EXPORT int malloc_info(int options, FILE *stream) {
     print_xml_totals(stream, free_blocks, usage, mapped);
     return fputs("</malloc>\n", stream) < 0 ? -1 : 0;
 }
-
-#if __has_attribute(copy)
-#define ALIAS(name, target)                                                                        \
-    EXPORT __attribute__((alias(#target), copy(target))) __typeof__(target)(name)
-#else
-#define ALIAS(name, target) EXPORT __attribute__((alias(#target))) __typeof__(target)(name)
-#endif
 
 ALIAS(aligned_alloc, memalign);
 ALIAS(cfree, free);

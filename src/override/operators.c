@@ -5,8 +5,10 @@
  * The nothrow forms are left to the runtime, which wraps these. C cannot catch what a new-handler
  * throws. */
 #include "malloc/entry.h"
+#include "override/cxx_runtime.h"
+#include "override/malloc.h"
 
-#include <dlfcn.h>
+#include <stdlib.h>
 
 #if __SIZEOF_SIZE_T__ == 8
 #define SIZE "m"
@@ -37,49 +39,22 @@ OPERATOR(void, delete_array_sized, "_ZdaPv" SIZE, void *, size_t);
 OPERATOR(void, delete_sized_aligned, "_ZdlPv" SIZE ALIGNMENT, void *, size_t, size_t);
 OPERATOR(void, delete_array_sized_aligned, "_ZdaPv" SIZE ALIGNMENT, void *, size_t, size_t);
 
-/* Unless it is known that the program has replaced none, the array and sized forms must forward to
- * the basic ones, and a block may pass between new and malloc. */
+/* Unless it is known that the program has replaced none, nor malloc, the array and sized forms must
+ * forward to the basic ones, and a block may pass between new and malloc. */
 static bool all_are_ours;
 
 __attribute__((constructor(101))) static void look_for_replacements(void) {
 #define OURS(name) (bound_##name == own_##name)
-    all_are_ours = OURS(new) && OURS(new_array) && OURS(new_aligned) && OURS(new_array_aligned) &&
-                   OURS(delete) && OURS(delete_array) && OURS(delete_aligned) &&
-                   OURS(delete_array_aligned) && OURS(delete_sized) && OURS(delete_array_sized);
-}
-
-static unsigned single_kind(void) { return all_are_ours ? BY_NEW : BY_UNKNOWN; }
-
-/* A function of the C++ runtime, which a plugin may have loaded later, and privately. */
-static void *runtime_function(const char *name) {
-    static const char *const runtimes[] = {"libstdc++.so.6", "libc++.so.1"};
-    void *function = dlsym(RTLD_DEFAULT, name);
-    for (size_t i = 0; !function && i < COUNT_OF(runtimes); i++) {
-        void *runtime = dlopen(runtimes[i], RTLD_LAZY | RTLD_NOLOAD);
-        if (runtime) function = dlsym(runtime, name);
-    }
-    return function;
-}
-
-typedef void procedure(void);
-__attribute__((weak)) procedure *get_new_handler(void) __asm__("_ZSt15get_new_handlerv");
-__attribute__((weak)) void throw_bad_alloc(void) __asm__("_ZSt17__throw_bad_allocv");
-
-/* Calls the new-handler, or throws if there is none. */
-static COLD void handle_failure(size_t size) {
-    procedure *(*get)(void) = get_new_handler;
-    if (!get) get = (procedure * (*)(void)) runtime_function("_ZSt15get_new_handlerv");
-    procedure *action = get ? get() : NULL;
-    if (!action) action = throw_bad_alloc;
-    if (!action) action = (procedure *)runtime_function("_ZSt17__throw_bad_allocv");
-    if (!action) message_stop("new is out of memory for %zu bytes, and cannot throw", size);
-    action();
+    all_are_ours = malloc_is_ours() && OURS(new) && OURS(new_array) && OURS(new_aligned) &&
+                   OURS(new_array_aligned) && OURS(delete) && OURS(delete_array) &&
+                   OURS(delete_aligned) && OURS(delete_array_aligned) && OURS(delete_sized) &&
+                   OURS(delete_array_sized);
 }
 
 static NOINLINE void *new_slow(size_t size, size_t alignment, unsigned kind) {
     void *block;
     if (!is_power_of_two(alignment)) size = SIZE_MAX, alignment = 1;
-    while (!(block = entry_allocate_slow(size, alignment, kind))) handle_failure(size);
+    while (!(block = entry_allocate_slow(size, alignment, kind))) cxx_new_failed(size);
     return block;
 }
 
@@ -88,9 +63,23 @@ ALWAYS_INLINE void *try_aligned(size_t size, size_t alignment) {
                      is_power_of_two(alignment) ? class_of_aligned(size, alignment) : 0);
 }
 
+/* If the program has its own malloc, new is built on that, as the runtime's is. */
+static NOINLINE void *new_among_others(size_t size, size_t alignment) {
+    if (malloc_is_ours() || !is_power_of_two(alignment)) {
+        void *cached = try_aligned(size, alignment);
+        return cached ? cached : new_slow(size, alignment, BY_UNKNOWN);
+    }
+    size_t whole = size > PTRDIFF_MAX ? size : align_up(max_size(size, 1), alignment);
+    void *block;
+    while (!(block = alignment > 1 ? aligned_alloc(alignment, whole) : malloc(whole)))
+        cxx_new_failed(size);
+    return block;
+}
+
 static void *own_new(size_t size) {
+    if (unlikely(!all_are_ours)) return new_among_others(size, 1);
     void *block = entry_try_allocate(size);
-    return likely(block) ? block : new_slow(size, 1, single_kind());
+    return likely(block) ? block : new_slow(size, 1, BY_NEW);
 }
 
 static void *own_new_array(size_t size) {
@@ -100,8 +89,9 @@ static void *own_new_array(size_t size) {
 }
 
 static void *own_new_aligned(size_t size, size_t alignment) {
+    if (unlikely(!all_are_ours)) return new_among_others(size, alignment);
     void *block = try_aligned(size, alignment);
-    return likely(block) ? block : new_slow(size, alignment, single_kind());
+    return likely(block) ? block : new_slow(size, alignment, BY_NEW);
 }
 
 static void *own_new_array_aligned(size_t size, size_t alignment) {
@@ -110,17 +100,24 @@ static void *own_new_array_aligned(size_t size, size_t alignment) {
     return likely(block) ? block : new_slow(size, alignment, BY_NEW_ARRAY);
 }
 
+static NOINLINE void delete_among_others(void *block) {
+    if (malloc_is_ours())
+        entry_free(block, SIZE_UNKNOWN, BY_UNKNOWN);
+    else
+        free(block);
+}
+
+#define DELETE_OR_FORWARD(size, kind, forwarded)                                                   \
+    (likely(all_are_ours) ? entry_free(block, size, kind) : (forwarded))
+
 static void own_delete(void *block) {
-    if (unlikely(!entry_try_free(block))) entry_free_slow(block, SIZE_UNKNOWN, single_kind());
+    DELETE_OR_FORWARD(SIZE_UNKNOWN, BY_NEW, delete_among_others(block));
 }
 
 static void own_delete_aligned(void *block, size_t alignment) {
     (void)alignment;
     own_delete(block);
 }
-
-#define DELETE_OR_FORWARD(size, kind, forwarded)                                                   \
-    (likely(all_are_ours) ? entry_free(block, size, kind) : (forwarded))
 
 static void own_delete_array(void *block) {
     DELETE_OR_FORWARD(SIZE_UNKNOWN, BY_NEW_ARRAY, bound_delete(block));

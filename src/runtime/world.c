@@ -12,6 +12,7 @@
 #include "runtime/watch.h"
 
 #include <string.h>
+#include <tarn/malloc.h>
 
 struct lock world_lock;
 static struct list owners;
@@ -106,6 +107,8 @@ static void after_fork_in_child(void) {
 }
 
 void world_watch_forks(void) { os_on_fork(before_fork, after_fork_in_parent, after_fork_in_child); }
+
+void tarn_watch_forks(void) { os_watch_forks(); }
 
 size_t world_shared_acquisitions(void) {
     return load_relaxed(&world_lock.acquisitions) + load_relaxed(&caches_lock.acquisitions) +

@@ -47,10 +47,14 @@ class Route(unittest.TestCase):
         self.assertEqual(run(*command), "granted")
         self.assertEqual(run(*command, TARN_OPTIONS="limit=8M"), "refused")
 
-    def build_project(self, route, *options):
+    def configure_and_build(self, route, *options):
         out = Path(tempfile.mkdtemp(prefix="with space ", dir=scratch))
         run("cmake", "-GNinja", "-S", user, "-B", out, f"-DROUTE={route}", *options)
         run("cmake", "--build", out, "-j", JOBS)
+        return out
+
+    def build_project(self, route, *options):
+        out = self.configure_and_build(route, *options)
         for suffix in ("", "_static"):
             self.assert_has_api(out / f"faces{suffix}")
             self.assert_has_malloc(out / f"indirect{suffix}")
@@ -132,11 +136,18 @@ class DebianPackage(InstalledTree, Route):
         self.assert_has_malloc("sh", "-c", advice.replace("PROGRAM", program))
 
     def test_cxx_headers(self):
-        (user / "all.cpp").write_text(
-            "#include <tarn/tarn.hpp>\n"
-            "int main() { tarn::arena task; return *task.make<int>(7) != 7; }\n"
+        flags = self.flags("--cflags", "--libs", "tarn")
+        run(self.compile("cxx/headers.cpp", *flags, compiler="c++"))
+
+    def test_cmake_asks_for_cxx_17(self):
+        out = self.build_project(
+            "find_package", f"-DCMAKE_PREFIX_PATH={self.prefix}", "-DWITH_CXX=1"
         )
-        run(self.compile("all.cpp", *self.flags("--cflags", "--libs", "tarn"), compiler="c++"))
+        run(out / "cxx/headers")
+
+    def test_pkg_check_modules(self):
+        out = self.configure_and_build("pkg_check_modules", f"-DCMAKE_PREFIX_PATH={self.prefix}")
+        self.assert_has_malloc(out / "indirect")
 
 
 class MakeInstall(InstalledTree, Route):

@@ -13,12 +13,7 @@
 #include <time.h>
 
 #ifdef __GLIBC__
-// NOLINTBEGIN(bugprone-reserved-identifier)
-extern void *__libc_stack_end;
-void _IO_list_lock(void);
-void _IO_list_unlock(void);
-void _IO_list_resetlock(void);
-// NOLINTEND(bugprone-reserved-identifier)
+extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier)
 
 /* AT_BASE would not tell in a program that is run as `ld.so PROGRAM`. */
 static bool has_loader(void) {
@@ -33,17 +28,8 @@ static char **variables(void) {
     long *count = __libc_stack_end;
     return environ || !has_loader() ? environ : (char **)count + *count + 2;
 }
-
-/* fork locks the list of streams after our handler has run. A thread that holds it may be waiting
- * for a stream whose owner is waiting for us, so it has to come before our locks. */
-static void streams_lock(void) { _IO_list_lock(); }
-static void streams_unlock(void) { _IO_list_unlock(); }
-static void streams_reset(void) { _IO_list_resetlock(); }
 #else
 static char **variables(void) { return environ; }
-static void streams_lock(void) {}
-static void streams_unlock(void) {}
-static void streams_reset(void) {}
 #endif
 
 /* Not getenv, which shells replace with one that works only once they have started; nor strncmp,
@@ -144,10 +130,4 @@ bool os_thread_start(void (*body)(void)) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (started) pthread_detach(thread);
     return started;
-}
-
-/* Handlers that come before a fork run newest first, and those after it oldest first. */
-void os_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
-    pthread_atfork(before, in_parent, in_child);
-    pthread_atfork(streams_lock, streams_unlock, streams_reset);
 }

@@ -82,7 +82,10 @@ ALWAYS_INLINE uintptr_t stack_bound(uintptr_t sp) {
 
 ALWAYS_INLINE uintptr_t without_signature(uintptr_t pc) {
 #ifdef __aarch64__
-    pc &= ((uintptr_t)1 << ADDRESS_BITS) - 1;
+    /* XPACLRI, which knows how wide the kernel's addresses are. Older processors ignore it. */
+    register uintptr_t link __asm__("x30") = pc;
+    __asm__("hint 7" : "+r"(link));
+    pc = link;
 #endif
     return pc;
 }

@@ -9,6 +9,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* Elsewhere the calls may take other arguments, as mmap does on s390x, and stacks look different. */
+#if !(defined(__x86_64__) && defined(__LP64__)) && !defined(__i386__) &&                           \
+    !(defined(__aarch64__) && defined(__LP64__) && defined(__AARCH64EL__))
+#error "Tarn's Linux layer knows x86-64, 32-bit x86 and little-endian aarch64"
+#endif
+
 static inline long system_call6(long number, long a, long b, long c, long d, long e, long f) {
 #if defined(__x86_64__)
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
@@ -26,7 +32,7 @@ static inline long system_call6(long number, long a, long b, long c, long d, lon
                      : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
                      : "memory");
     return x0;
-#else
+#else /* 32-bit x86 */
     int saved = errno;
     long result = syscall(number, a, b, c, d, e, f);
     if (result == -1) result = -errno;

@@ -72,6 +72,8 @@ bool os_thread_start(void (*body)(void)) {
     return thread && CloseHandle(thread);
 }
 
+void os_watch_forks(void) {}
+
 void os_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
     (void)before, (void)in_parent, (void)in_child;
 }

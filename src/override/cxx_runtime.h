@@ -1,0 +1,10 @@
+/* What a failed new needs of the C++ runtime, which Tarn is not linked with. */
+#ifndef TARN_OVERRIDE_CXX_RUNTIME_H
+#define TARN_OVERRIDE_CXX_RUNTIME_H
+
+#include "base/compiler.h"
+
+/* Calls the new-handler, or throws std::bad_alloc if there is none. */
+COLD void cxx_new_failed(size_t size);
+
+#endif
