@@ -16,6 +16,7 @@ static const char usage[] =
     "tarn run starts an unmodified program with Tarn as its malloc.\n"
     "  --stats                   print a summary of the heap at exit\n"
     "  --debug                   check for heap misuse and leaks\n"
+    "  --suppressions FILE       the same, and hide the leaks that FILE names\n"
     "  --profile FILE            sample allocations, and write a snapshot at exit\n"
     "  --profile-signal SIGNAL   also write FILE.1, FILE.2... on this signal, such as USR2\n"
     "  --profile-every SECONDS   also write them at this interval\n"

@@ -48,6 +48,10 @@ static char *profile_path(const char *file) {
     return text_format("%s/%s", strcmp(folder, "/") ? folder : "", text_base_name(file));
 }
 
+static const char *absolute_path(const char *file) {
+    return *file == '/' ? file : text_format("%s/%s", (char *)must(getcwd(NULL, 0)), file);
+}
+
 static char *escape_value(const char *value) {
     char *escaped = allocate_zeroed(strlen(value) + 1, 2);
     for (char *end = escaped; *value; value++) {
@@ -81,6 +85,7 @@ static bool names_profile(const char *options) {
 static void apply_flags(int count, char **arguments) {
     static const struct option options[] = {{"stats", no_argument, NULL, 's'},
                                             {"debug", no_argument, NULL, 'd'},
+                                            {"suppressions", required_argument, NULL, 'u'},
                                             {"profile", required_argument, NULL, 'p'},
                                             {"profile-signal", required_argument, NULL, 'g'},
                                             {"profile-every", required_argument, NULL, 'e'},
@@ -92,6 +97,10 @@ static void apply_flags(int count, char **arguments) {
         switch (option) {
         case 's': add_options("stats=1"); break;
         case 'd': add_options("debug=1"); break;
+        case 'u':
+            if (access(optarg, R_OK)) fail("--suppressions: %s: %s", optarg, strerror(errno));
+            add_options(text_format("suppressions=%s", escape_value(absolute_path(optarg))));
+            break;
         case 'p':
             add_options(text_format("profile=%s", escape_value(profile_path(optarg))));
             profiled = true;

@@ -23,8 +23,9 @@ size_t tarn_check(void);
 uint64_t tarn_checkpoint(void);
 
 /* Lists on standard error the live blocks that were allocated after a checkpoint, or with 0 all of
- * them, and returns how many there are. What the C and C++ libraries keep is left out. Returns
- * SIZE_MAX if there is no memory for the list. */
+ * them, reachable or not, and returns how many there are. What the C and C++ libraries keep is left
+ * out, and so is what the suppressions name. Returns SIZE_MAX if there is no memory or descriptor
+ * for the list. */
 size_t tarn_report_leaks(uint64_t checkpoint);
 
 /* The allocation with this serial number raises SIGTRAP, or fails with ENOMEM; 0 means none. So

@@ -21,7 +21,7 @@ size_t tarn_check(void) { return debugging() ? misuse_check_all(false) : 0; }
 uint64_t tarn_checkpoint(void) { return load_relaxed(&serials.latest); }
 
 size_t tarn_report_leaks(uint64_t checkpoint) {
-    return debugging() ? leaks_report(checkpoint, false) : 0;
+    return debugging() ? leaks_list_live(checkpoint) : 0;
 }
 
 void tarn_break_at(uint64_t serial) {

@@ -1,241 +1,251 @@
-/* The C and C++ libraries allocate both for themselves (a stream's buffer) and for their callers
- * (strdup). A block that they allocated is their own if their variables lead to it. */
 #include "debug/leaks.h"
 
-#include "base/bits.h"
 #include "debug/quarantine.h"
 #include "debug/report.h"
+#include "debug/roots.h"
+#include "debug/suppressions.h"
 #include "meta/metadata.h"
-#include "os/debug.h"
 #include "os/message.h"
 #include "runtime/options.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_SHOWN = 20 };
-_Static_assert((int)MOST_SHOWN <= (int)REPORT_MOST_TRACES, "a report has room for the sites");
+/* In the order of the list. */
+enum fate { FATE_DIRECT, FATE_INDIRECT, FATE_REACHABLE };
 
-struct leak {
-    const char *block;
-    size_t size, count; /* of the whole site, once they are grouped */
-    uint64_t serial;
+struct amount {
+    size_t bytes, blocks;
+};
+
+/* The blocks of one call stack, owner and fate. */
+struct site {
+    struct amount amount;
+    uint64_t first_serial;
     uint32_t trace, owner;
-    bool by_runtime, left_out;
-    struct leak *next_to_scan;
+    enum fate fate;
 };
 
-struct survey {
-    size_t count, capacity;
-    struct leak *to_scan;
-    const struct module *modules;
-    struct verdict {
-        uint32_t trace;
-        bool known, by_runtime, left_out;
-    } verdicts[4096];
-    struct leak leaks[]; /* in address order at first */
+struct listing {
+    uint64_t since;
+    const void *own_stack; /* at exit, and otherwise NULL */
+    bool only_lost;
+    struct report *report;
+    struct census *census;
+    struct amount listed, reachable; /* the second is what is not listed */
 };
 
-static size_t survey_bytes(size_t capacity) {
-    return sizeof(struct survey) + capacity * sizeof(struct leak);
+#define EACH_ENTRY(entry, census)                                                                  \
+    for (struct entry * (entry) = (census)->entries;                                               \
+         (entry) < (census)->entries + (census)->count; (entry)++)
+
+static void add_amount(struct amount *sum, struct amount more) {
+    sum->bytes += more.bytes;
+    sum->blocks += more.blocks;
 }
 
-static bool count_live(char *block, struct record *record, void *count) {
-    (void)block;
-    *(size_t *)count += record_state(record) == BLOCK_LIVE;
-    return false;
+static struct amount amount_of(const struct entry *entry) {
+    return (struct amount){entry->size, 1};
 }
 
-static bool add_live(char *block, struct record *record, void *context) {
-    struct survey *survey = context;
-    if (record_state(record) == BLOCK_LIVE)
-        survey->leaks[survey->count++] = (struct leak){.block = block,
-                                                       .size = record->size,
-                                                       .count = 1,
-                                                       .serial = record->serial,
-                                                       .trace = record->allocated_at,
-                                                       .owner = record->owner};
-    return survey->count == survey->capacity;
+static int take_census(struct listing *listing) {
+    const struct module *modules = report_modules(listing->report);
+    int error;
+    if (listing->own_stack) {
+        error = roots_mark_reached(&listing->census, modules, listing->since, listing->own_stack);
+    } else {
+        quarantine_each_lock(lock_acquire);
+        error = census_take(&listing->census);
+        quarantine_each_lock(lock_release);
+    }
+    if (!error && !listing->only_lost) roots_mark_kept(listing->census, modules);
+    return error;
 }
 
-static struct survey *survey_take(void) {
-    size_t capacity = 1024; /* for what running threads add meanwhile */
+static void choose_blocks(struct listing *listing) {
     quarantine_each_lock(lock_acquire);
-    records_each(NULL, count_live, &capacity);
-    struct survey *survey = metadata_allocate(survey_bytes(capacity), METADATA_SHARED);
-    if (survey) {
-        survey->capacity = capacity;
-        records_each(NULL, add_live, survey);
+    EACH_ENTRY(entry, listing->census) {
+        bool counts = entry->serial > listing->since && census_still_live(entry);
+        bool innocent = entry->marks & (listing->only_lost ? MARK_REACHED : MARK_KEPT);
+        if (!counts || innocent) entry->marks |= MARK_UNLISTED;
+        if (counts && innocent) add_amount(&listing->reachable, amount_of(entry));
     }
     quarantine_each_lock(lock_release);
-    return survey;
+    EACH_ENTRY(entry, listing->census)
+    if (!(entry->marks & MARK_UNLISTED)) report_expect(listing->report, entry->trace);
 }
 
-/* A library that has been unloaded is taken for the system's. */
-static enum module_kind kind_at(const struct survey *survey, const void *return_address) {
-    const struct os_module *module = modules_find(survey->modules, return_address);
-    return module ? module->kind : MODULE_SYSTEM;
-}
-
-static struct verdict judge(const struct survey *survey, uint32_t number, bool only_own) {
-    const struct trace *trace = trace_of(number);
-    enum module_kind first = trace->depth ? kind_at(survey, trace->frames[0]) : MODULE_OWN;
-    bool foreign = only_own;
-    for (size_t i = 0; foreign && i < trace->depth; i++)
-        foreign = kind_at(survey, trace->frames[i]) != MODULE_OWN;
-    return (struct verdict){number, true, first >= MODULE_RUNTIME,
-                            first == MODULE_LOADER || foreign};
-}
-
-static void judge_all(struct survey *survey, bool only_own) {
-    for (struct leak *leak = survey->leaks; leak < survey->leaks + survey->count; leak++) {
-        struct verdict *verdict =
-            &survey->verdicts[leak->trace / sizeof(void *) % COUNT_OF(survey->verdicts)];
-        if (!verdict->known || verdict->trace != leak->trace)
-            *verdict = judge(survey, leak->trace, only_own);
-        leak->by_runtime = verdict->by_runtime;
-        leak->left_out = verdict->left_out;
-        if (!leak->by_runtime || !leak->left_out) continue;
-        leak->next_to_scan = survey->to_scan;
-        survey->to_scan = leak;
-    }
-}
-
-static int compare_with_block(const void *address, const void *element) {
-    const struct leak *leak = element;
-    uintptr_t start = (uintptr_t)leak->block;
-    return (uintptr_t)address < start ? -1 : (uintptr_t)address - start > leak->size;
-}
-
-__attribute__((no_sanitize("address", "thread"))) static void scan(struct survey *survey,
-                                                                   const void *start, size_t size) {
-    if (!size) return;
-    void *const *word = (void *const *)align_up((uintptr_t)start, sizeof *word);
-    for (; (const char *)(word + 1) <= (const char *)start + size; word++) {
-        if (!record_place(*word)) continue;
-        struct leak *leak =
-            bsearch(*word, survey->leaks, survey->count, sizeof *leak, compare_with_block);
-        if (!leak || !leak->by_runtime || leak->left_out) continue;
-        leak->left_out = true;
-        leak->next_to_scan = survey->to_scan;
-        survey->to_scan = leak;
-    }
-}
-
-static void leave_out_what_runtime_keeps(struct survey *survey) {
-    struct os_range thread = os_thread_record();
+/* As in LeakSanitizer, a suppressed leak hides those that it points to. */
+static void suppress(struct listing *listing) {
+    struct census *census = listing->census;
+    EACH_ENTRY(entry, census)
+    if (!(entry->marks & MARK_UNLISTED))
+        entry->suppression = report_match(listing->report, entry->trace, suppression_for);
     quarantine_each_lock(lock_acquire);
-    scan(survey, thread.start, thread.size);
-    for (const struct module *module = survey->modules; module; module = module->next) {
-        const struct os_module *facts = &module->facts;
-        for (size_t i = 0; facts->kind >= MODULE_RUNTIME && i < COUNT_OF(facts->variables); i++)
-            scan(survey, facts->variables[i].start, facts->variables[i].size);
+    EACH_ENTRY(entry, census) {
+        if (!entry->suppression) continue;
+        bool lost = listing->own_stack && !(entry->marks & MARK_REACHED);
+        census->rule = (struct rule){.mark = MARK_SUPPRESSED,
+                                     .excluded = lost ? MARK_UNLISTED | MARK_REACHED : 0,
+                                     .suppression = entry->suppression,
+                                     .spreads = lost};
+        census_mark(census, entry);
+        census_spread(census);
     }
-    while (survey->to_scan) {
-        struct leak *leak = survey->to_scan;
-        survey->to_scan = leak->next_to_scan;
-        struct record *record = record_of_live(leak->block);
-        if (record) scan(survey, leak->block, record->size);
+    quarantine_each_lock(lock_release);
+}
+
+/* A block that points to itself is not indirect for that, but each block of a ring is. */
+static void mark_indirect(struct census *census) {
+    census->rule = (struct rule){.mark = MARK_INDIRECT, .excluded = MARK_REACHED};
+    quarantine_each_lock(lock_acquire);
+    EACH_ENTRY(entry, census) {
+        uint32_t marks = entry->marks;
+        if (marks & (MARK_REACHED | MARK_UNLISTED | MARK_SUPPRESSED)) continue;
+        census_scan_block(census, entry);
+        entry->marks = marks;
     }
-    /* What has been freed since the survey is no leak either. */
-    for (struct leak *leak = survey->leaks; leak < survey->leaks + survey->count; leak++)
-        leak->left_out |= !record_of_live(leak->block);
     quarantine_each_lock(lock_release);
 }
 
 static int order(uint64_t a, uint64_t b) { return (a > b) - (a < b); }
 
-/* A site is a call stack and an owner. */
-static uint64_t site_of(const struct leak *leak) {
-    return (uint64_t)leak->trace << 32 | leak->owner;
+static int compare_places(const struct site *first, const struct site *second) {
+    if (first->fate != second->fate) return order(first->fate, second->fate);
+    return first->trace != second->trace ? order(first->trace, second->trace)
+                                         : order(first->owner, second->owner);
 }
 
-static int by_site(const void *a, const void *b) {
-    const struct leak *first = a, *second = b;
-    return site_of(first) != site_of(second) ? order(site_of(first), site_of(second))
-                                             : order(first->serial, second->serial);
+static int by_place(const void *a, const void *b) {
+    const struct site *first = a, *second = b;
+    int result = compare_places(first, second);
+    return result ? result : order(first->first_serial, second->first_serial);
 }
 
-static int largest_first(const void *a, const void *b) {
-    const struct leak *first = a, *second = b;
-    return first->size != second->size ? order(second->size, first->size)
-                                       : order(first->serial, second->serial);
+static int as_listed(const void *a, const void *b) {
+    const struct site *first = a, *second = b;
+    if (first->fate != second->fate) return order(first->fate, second->fate);
+    int result = order(second->amount.bytes, first->amount.bytes);
+    return result ? result : order(first->first_serial, second->first_serial);
 }
 
-/* Leaves one entry for each site, and returns their sum. */
-static struct leak group(struct survey *survey, uint64_t since) {
-    struct leak *leaks = survey->leaks, total = {0};
-    for (size_t i = 0; i < survey->count; i++)
-        if (!leaks[i].left_out && leaks[i].serial > since) leaks[total.count++] = leaks[i];
-    qsort(leaks, total.count, sizeof *leaks, by_site);
-    survey->count = 0;
-    for (size_t i = 0; i < total.count; i++) {
-        total.size += leaks[i].size;
-        if (survey->count && site_of(&leaks[survey->count - 1]) == site_of(&leaks[i])) {
-            leaks[survey->count - 1].size += leaks[i].size;
-            leaks[survey->count - 1].count++;
-        } else {
-            leaks[survey->count++] = leaks[i];
-        }
+static enum fate fate_of(const struct entry *entry) {
+    if (entry->marks & MARK_REACHED) return FATE_REACHABLE;
+    return entry->marks & MARK_INDIRECT ? FATE_INDIRECT : FATE_DIRECT;
+}
+
+/* `sites` has room for every block. Returns how many are left. */
+static size_t group(struct listing *listing, struct site *sites) {
+    size_t blocks = 0, count = 0;
+    EACH_ENTRY(entry, listing->census)
+    if (!(entry->marks & (MARK_UNLISTED | MARK_SUPPRESSED)))
+        sites[blocks++] = (struct site){amount_of(entry), entry->serial, entry->trace, entry->owner,
+                                        fate_of(entry)};
+    qsort(sites, blocks, sizeof *sites, by_place);
+    for (size_t i = 0; i < blocks; i++) {
+        add_amount(&listing->listed, sites[i].amount);
+        if (count && compare_places(&sites[count - 1], &sites[i]) == 0)
+            add_amount(&sites[count - 1].amount, sites[i].amount);
+        else
+            sites[count++] = sites[i];
     }
-    qsort(leaks, survey->count, sizeof *leaks, largest_first);
-    return total;
+    qsort(sites, count, sizeof *sites, as_listed);
+    return count;
 }
 
-static void print_amount(struct report *report, const struct leak *leak) {
-    report_print(report, "%zu byte%s in %zu block%s", leak->size, leak->size == 1 ? "" : "s",
-                 leak->count, leak->count == 1 ? "" : "s");
+static void print_amount(struct report *report, const char *before, struct amount amount) {
+    report_print(report, "%s%zu byte%s in %zu block%s", before, amount.bytes,
+                 amount.bytes == 1 ? "" : "s", amount.blocks, amount.blocks == 1 ? "" : "s");
 }
 
-static void print_sites(struct report *report, const struct survey *survey) {
-    size_t shown = min_size(survey->count, MOST_SHOWN);
-    for (size_t i = 0; i < shown; i++) report_expect(report, survey->leaks[i].trace);
-    for (const struct leak *site = survey->leaks; site < survey->leaks + shown; site++) {
-        const char *note = trace_of(site->trace)->note;
-        report_print(report, "  ");
-        print_amount(report, site);
-        if (site->owner) report_print(report, " of %s", trace_of(site->owner)->note);
-        report_print(report, " (%snumber %" PRIu64 ") allocated at%s%s:\n",
-                     site->count > 1 ? "the first is " : "", site->serial, note ? " " : "",
-                     note ? note : "");
-        report_print_frames(report, site->trace);
-    }
-    struct leak rest = {0};
-    for (size_t i = shown; i < survey->count; i++) {
-        rest.size += survey->leaks[i].size;
-        rest.count += survey->leaks[i].count;
-    }
-    if (!rest.count) return;
-    report_print(report, "  and ");
-    print_amount(report, &rest);
-    report_print(report, " from smaller sites\n");
+static void print_heading(const struct listing *listing, const char *title, struct amount amount,
+                          const char *verdict) {
+    print_amount(listing->report, title, amount);
+    report_print(listing->report, "%s %s %s\n", verdict,
+                 listing->own_stack ? "at the exit of" : "in",
+                 report_modules(listing->report)->facts.path);
 }
 
-size_t leaks_report(uint64_t since, bool at_exit) {
-    struct report *report = report_begin();
-    struct survey *survey = report ? survey_take() : NULL;
-    struct leak total = {.count = SIZE_MAX};
-    if (survey) {
-        survey->modules = report_modules(report);
-        const struct os_module *program = &survey->modules->facts;
-        judge_all(survey, at_exit && options.leaks == LEAKS_OWN && program->kind != MODULE_OWN);
-        leave_out_what_runtime_keeps(survey);
-        total = group(survey, since);
-        if (total.count) {
-            report_print(report, "tarn: leaks: ");
-            print_amount(report, &total);
-            report_print(report, " still allocated %s %s\n", at_exit ? "at the exit of" : "in",
-                         program->path);
-            print_sites(report, survey);
-        }
-        metadata_free(survey, survey_bytes(survey->capacity));
-    } else {
-        message_print("there is no memory to list the leaks");
+static void print_site(const struct listing *listing, const struct site *site) {
+    static const char *const fates[] = {[FATE_DIRECT] = ", a direct leak,",
+                                        [FATE_INDIRECT] = ", an indirect leak,",
+                                        [FATE_REACHABLE] = ", still reachable,"};
+    struct report *report = listing->report;
+    const char *note = trace_of(site->trace)->note;
+    print_amount(report, "  ", site->amount);
+    if (site->owner) report_print(report, " of %s", trace_of(site->owner)->note);
+    report_print(report, " (%snumber %" PRIu64 ")%s allocated at%s%s:\n",
+                 site->amount.blocks > 1 ? "the first is " : "", site->first_serial,
+                 listing->own_stack ? fates[site->fate] : "", note ? " " : "", note ? note : "");
+    report_print_frames(report, site->trace);
+}
+
+static int print_sites(struct listing *listing) {
+    size_t bytes = (listing->census->count + 1) * sizeof(struct site);
+    struct site *sites = metadata_allocate(bytes, METADATA_SHARED);
+    if (!sites) return ENOMEM;
+    size_t count = group(listing, sites);
+    if (count)
+        print_heading(listing, "tarn: leaks: ", listing->listed,
+                      listing->only_lost ? " lost" : " still allocated");
+    for (size_t i = 0; i < count; i++) print_site(listing, &sites[i]);
+    if (count && listing->only_lost && listing->reachable.blocks) {
+        print_amount(listing->report,
+                     "  not listed, because still reachable: ", listing->reachable);
+        report_print(listing->report, "\n");
     }
-    if (report) {
-        report_write(report, !at_exit);
-        report_end(report);
+    metadata_free(sites, bytes);
+    return 0;
+}
+
+static int print_suppressed(const struct listing *listing) {
+    size_t bytes = (suppressions_count() + 1) * sizeof(struct amount);
+    struct amount *hidden = metadata_allocate(bytes, METADATA_SHARED), total = {0};
+    if (!hidden) return ENOMEM;
+    EACH_ENTRY(entry, listing->census) {
+        if (!(entry->marks & MARK_SUPPRESSED)) continue;
+        add_amount(&hidden[entry->suppression], amount_of(entry));
+        add_amount(&total, amount_of(entry));
     }
-    return total.count;
+    if (total.blocks) print_heading(listing, "tarn: suppressed: ", total, "");
+    for (uint32_t number = 1; number <= suppressions_count(); number++) {
+        if (!hidden[number].blocks) continue;
+        print_amount(listing->report, "  ", hidden[number]);
+        report_print(listing->report, " by leak:%s\n", suppression_pattern(number));
+    }
+    metadata_free(hidden, bytes);
+    return 0;
+}
+
+static int write_list(struct listing *listing) {
+    int error = take_census(listing);
+    if (error) return error;
+    choose_blocks(listing);
+    if (suppressions_count()) suppress(listing);
+    if (listing->own_stack) mark_indirect(listing->census);
+    error = print_sites(listing);
+    return error ? error : print_suppressed(listing);
+}
+
+static size_t list(struct listing listing) {
+    listing.report = report_begin();
+    int error = listing.report ? write_list(&listing) : ENOMEM;
+    if (listing.census) census_release(listing.census);
+    if (listing.report) {
+        report_write(listing.report, !listing.own_stack);
+        report_end(listing.report);
+    }
+    if (error)
+        message_print("cannot look for leaks: %s",
+                      error == ENOENT ? "/proc is not mounted" : strerror(error));
+    return error ? SIZE_MAX : listing.listed.blocks;
+}
+
+size_t leaks_list_live(uint64_t since) { return list((struct listing){.since = since}); }
+
+size_t leaks_list_at_exit(uint64_t since, const void *own_stack) {
+    return list((struct listing){
+        .since = since, .own_stack = own_stack, .only_lost = options.leaks == LEAKS_LOST});
 }

@@ -1,11 +1,13 @@
-/* Lists of live blocks, by the call stack that allocated them. */
+/* Lists of blocks, by the call stack that allocated them. Both functions consider the blocks with a
+ * serial above `since`, and return how many they listed, or SIZE_MAX if they could not look. */
 #ifndef TARN_DEBUG_LEAKS_H
 #define TARN_DEBUG_LEAKS_H
 
 #include "base/compiler.h"
 
-/* Lists the blocks with a serial above `since`, and returns how many there are, or SIZE_MAX if
- * there is no memory for that. `at_exit`, the option `leaks` says whose blocks count. */
-size_t leaks_report(uint64_t since, bool at_exit);
+size_t leaks_list_live(uint64_t since);
+
+/* Those that the option `leaks` asks for. `own_stack` is as for os_pause_threads. */
+size_t leaks_list_at_exit(uint64_t since, const void *own_stack);
 
 #endif

@@ -2,9 +2,11 @@
 #include "debug/debug.h"
 #include "debug/leaks.h"
 #include "debug/misuse.h"
+#include "debug/suppressions.h"
 #include "os/debug.h"
 #include "os/process.h"
 #include "os/report.h"
+#include "os/roots.h"
 #include "runtime/options.h"
 #include "runtime/world.h"
 
@@ -21,14 +23,27 @@ static void in_child(void) { inherited = load_relaxed(&serials.latest); }
 
 void debug_finish_starting(void) {
     os_keep_error_stream();
+    if (options.suppressions[0]) suppressions_read(options.suppressions);
     os_on_fork(NULL, NULL, in_child);
     if (options.guard_pages) os_on_fault(misuse_explain_fault);
 }
 
+static NOINLINE const void *below_caller(void) {
+    const void *frame = __builtin_frame_address(0);
+    settle_in_register(frame);
+    return frame;
+}
+
+/* This frame holds the program's registers, and is the lowest that the search for leaks reads. So
+ * it stays small: each unused word in it could be a stale pointer. */
 static void at_exit(void) {
+    __builtin_unwind_init();
     if (world_is_stuck_at_exit()) return;
     misuse_check_all(true);
-    if (options.leaks != LEAKS_OFF && leaks_report(inherited, true) && options.leak_status)
+    if (options.leaks == LEAKS_OFF) return;
+    const void *own_stack = os_stack_after_main();
+    if (leaks_list_at_exit(inherited, own_stack ? own_stack : below_caller()) &&
+        options.leak_status)
         os_exit_instead(options.leak_status);
 }
 

@@ -1,6 +1,7 @@
 #include "debug/report.h"
 
 #include "meta/metadata.h"
+#include "meta/table_room.h"
 #include "meta/text.h"
 #include "os/debug.h"
 #include "os/process.h"
@@ -10,22 +11,21 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_FRAMES = REPORT_MOST_TRACES * TRACE_DEPTH };
-_Static_assert((int)MOST_FRAMES <= (int)SYMBOLISE_MOST, "one call serves a module's frames");
-
 struct frame {
-    const char *address;            /* within the call */
+    struct table_node node; /* the key is an address within the call */
+    struct frame *next;
     const struct os_module *module; /* or NULL */
-    bool asked, is_main;
-    size_t start, length; /* of its lines in `names` */
+    bool asked, matched;
+    uint32_t match;
+    size_t start, end; /* in `names`: pairs of a function and a line, which may be empty */
 };
 
 struct report {
     struct text text, names;
     struct module *modules;
-    struct frame frames[MOST_FRAMES], *batch[MOST_FRAMES];
-    uintptr_t offsets[MOST_FRAMES];
-    size_t frame_count;
+    struct table table;
+    struct frame *frames, *batch[SYMBOLISE_MOST];
+    uintptr_t offsets[SYMBOLISE_MOST];
     int saved_errno;
 };
 
@@ -53,15 +53,18 @@ struct report *report_begin(void) {
 
 const struct module *report_modules(const struct report *report) { return report->modules; }
 
+/* NULL if there is no memory. */
 static struct frame *frame_for(struct report *report, const char *return_address) {
-    struct frame *frame = report->frames, *end = frame + report->frame_count;
-    while (frame < end && frame->address != return_address - 1) frame++;
-    if (frame < end) return frame;
-    if (report->frame_count == MOST_FRAMES) return NULL;
-    report->frame_count++;
-    frame->address = return_address - 1;
+    uintptr_t key = (uintptr_t)return_address - 1;
+    struct frame *frame = (struct frame *)table_find(&report->table, key);
+    if (frame || !table_make_room(&report->table)) return frame;
+    if (!(frame = metadata_allocate(sizeof *frame, METADATA_SHARED))) return NULL;
+    frame->node.key = key;
     frame->module = modules_find(report->modules, return_address);
     frame->asked = !frame->module || frame->module->replaced;
+    frame->next = report->frames;
+    report->frames = frame;
+    table_insert(&report->table, &frame->node);
     return frame;
 }
 
@@ -71,50 +74,98 @@ void report_expect(struct report *report, uint32_t number) {
 }
 
 static uintptr_t offset_of(const struct frame *frame) {
-    return (uintptr_t)frame->address - frame->module->bias;
+    return frame->node.key - frame->module->bias;
 }
 
 static void name_frame(size_t index, const char *function, const char *line, void *context) {
     struct report *report = context;
     struct frame *frame = report->batch[index];
     struct text *names = &report->names;
-    if (!frame->length) frame->start = names->length;
-    if (line)
-        text_add(names, "    %.200s at %s\n", function, line);
-    else
-        text_add(names, "    %.200s in %s+0x%" PRIxPTR "\n", function, frame->module->path,
-                 offset_of(frame));
-    frame->length = names->length - frame->start;
-    frame->is_main = strcmp(function, "main") == 0;
+    if (frame->start == frame->end) frame->start = frame->end = names->length;
+    text_add_bytes(names, function, strlen(function) + 1);
+    text_add_bytes(names, line ? line : "", line ? strlen(line) + 1 : 1);
+    if (!names->failed) frame->end = names->length;
 }
 
 static void name_module(struct report *report, const struct os_module *module) {
-    size_t count = 0;
-    for (struct frame *frame = report->frames; frame < report->frames + report->frame_count;
-         frame++) {
-        if (frame->module != module) continue;
-        frame->asked = true;
-        report->batch[count] = frame;
-        report->offsets[count++] = offset_of(frame);
+    for (struct frame *frame = report->frames; frame;) {
+        size_t count = 0;
+        for (; frame && count < SYMBOLISE_MOST; frame = frame->next) {
+            if (frame->module != module || frame->asked) continue;
+            frame->asked = true;
+            report->batch[count] = frame;
+            report->offsets[count++] = offset_of(frame);
+        }
+        if (count) os_symbolise(module, report->offsets, count, name_frame, report);
     }
-    os_symbolise(module, report->offsets, count, name_frame, report);
+}
+
+static struct frame *named_frame(struct report *report, const char *return_address) {
+    struct frame *frame = frame_for(report, return_address);
+    if (frame && !frame->asked) name_module(report, frame->module);
+    return frame;
+}
+
+struct name {
+    const char *function, *line;
+};
+
+/* Returns the pair at this place in `names`, and moves past it. */
+static struct name take_name(const struct report *report, size_t *place) {
+    const char *function = report->names.bytes + *place, *line = function + strlen(function) + 1;
+    *place += (size_t)(line - function) + strlen(line) + 1;
+    return (struct name){function, line};
+}
+
+/* Returns whether the frame is main's. */
+static bool print_frame(struct report *report, const struct frame *frame) {
+    struct name name = {"", ""};
+    if (!frame->module)
+        report_print(report, "    %p, in no loaded module\n", (const void *)frame->node.key);
+    else if (frame->start == frame->end)
+        report_print(report, "    %s+0x%" PRIxPTR "\n", frame->module->path, offset_of(frame));
+    for (size_t place = frame->start; frame->module && place < frame->end;) {
+        name = take_name(report, &place);
+        if (*name.line)
+            report_print(report, "    %.200s at %s\n", name.function, name.line);
+        else
+            report_print(report, "    %.200s in %s+0x%" PRIxPTR "\n", name.function,
+                         frame->module->path, offset_of(frame));
+    }
+    return strcmp(name.function, "main") == 0;
 }
 
 void report_print_frames(struct report *report, uint32_t number) {
     const struct trace *trace = trace_of(number);
     if (!trace->depth) report_print(report, "    (no call stack)\n");
     for (size_t i = 0; i < trace->depth; i++) {
-        struct frame *frame = frame_for(report, trace->frames[i]);
-        if (!frame) return;
-        if (!frame->asked) name_module(report, frame->module);
-        if (frame->length)
-            text_add_bytes(&report->text, report->names.bytes + frame->start, frame->length);
-        else if (frame->module)
-            report_print(report, "    %s+0x%" PRIxPTR "\n", frame->module->path, offset_of(frame));
-        else
-            report_print(report, "    %p, in no loaded module\n", (const void *)frame->address);
-        if (frame->is_main) return;
+        struct frame *frame = named_frame(report, trace->frames[i]);
+        if (!frame || print_frame(report, frame)) return;
     }
+}
+
+static uint32_t match_frame(const struct report *report, const struct frame *frame,
+                            report_matcher *match) {
+    uint32_t found = frame->module ? match(frame->module->path, strlen(frame->module->path)) : 0;
+    for (size_t place = frame->start; !found && place < frame->end;) {
+        struct name name = take_name(report, &place);
+        const char *colon = strrchr(name.line, ':');
+        found = match(name.function, strlen(name.function));
+        if (!found && colon) found = match(name.line, (size_t)(colon - name.line));
+    }
+    return found;
+}
+
+uint32_t report_match(struct report *report, uint32_t number, report_matcher *match) {
+    const struct trace *trace = trace_of(number);
+    for (size_t i = 0; i < trace->depth; i++) {
+        struct frame *frame = named_frame(report, trace->frames[i]);
+        if (!frame) break;
+        if (!frame->matched) frame->match = match_frame(report, frame, match);
+        frame->matched = true;
+        if (frame->match) return frame->match;
+    }
+    return 0;
 }
 
 const char *report_write(struct report *report, bool is_error) {
@@ -126,6 +177,12 @@ const char *report_write(struct report *report, bool is_error) {
 void report_end(struct report *report) {
     text_release(&report->text);
     text_release(&report->names);
+    for (struct frame *frame = report->frames, *next; frame; frame = next) {
+        next = frame->next;
+        metadata_free(frame, sizeof *frame);
+    }
+    if (report->table.buckets)
+        metadata_free(report->table.buckets, report->table.capacity * sizeof(void *));
     modules_release(report->modules);
     errno = report->saved_errno;
     metadata_free(report, sizeof *report);

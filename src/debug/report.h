@@ -13,7 +13,6 @@ struct report *report_begin(void);
 const struct module *report_modules(const struct report *report);
 
 /* Announces a trace that may be printed, so that each module is symbolised only once. */
-enum { REPORT_MOST_TRACES = 32 };
 void report_expect(struct report *report, uint32_t trace);
 
 __attribute__((format(printf, 2, 3))) void report_print(struct report *report, const char *format,
@@ -22,7 +21,13 @@ __attribute__((format(printf, 2, 3))) void report_print(struct report *report, c
 /* The frames of an expected trace, a line each. */
 void report_print_frames(struct report *report, uint32_t trace);
 
-/* Writes the text to standard error, and returns it. It lasts until report_end. */
+/* The first result other than 0 that `match` gives for a module, a function or a source file of an
+ * expected trace. A report has one such function. */
+typedef uint32_t report_matcher(const char *name, size_t length);
+uint32_t report_match(struct report *report, uint32_t trace, report_matcher *match);
+
+/* Writes the text by os_write_error or os_write_report, and returns it. It lasts until report_end.
+ */
 const char *report_write(struct report *report, bool is_error);
 void report_end(struct report *report);
 

@@ -7,8 +7,8 @@
 enum { OS_PATH_SIZE = 4096 };
 
 enum module_kind {
-    MODULE_OWN,     /* anything that is not one of the following */
-    MODULE_SYSTEM,  /* a program or library of the operating system's packages */
+    MODULE_OTHER,
+    MODULE_TARN,    /* as a shared library of its own */
     MODULE_RUNTIME, /* the C or C++ library */
     MODULE_LOADER,
 };

@@ -99,13 +99,13 @@ static bool read_huge_pages(const char *text, void *target) {
 const struct option_type option_huge_pages = {read_huge_pages, "automatic, on or off", "on"};
 
 static bool read_listing(const char *text, void *target) {
-    bool own = IS_ONE_OF(text, "own"), on = own || IS_ONE_OF(text, "all");
+    bool all = IS_ONE_OF(text, "all"), on = all || IS_ONE_OF(text, "lost", "own");
     if (!on && !read_switch(text, &on)) return false;
-    *(enum leak_listing *)target = own ? LEAKS_OWN : on ? LEAKS_ALL : LEAKS_OFF;
+    *(enum leak_listing *)target = all ? LEAKS_ALL : on ? LEAKS_LOST : LEAKS_OFF;
     return true;
 }
 
-const struct option_type option_listing = {.read = read_listing, .valid = "own, all or off"};
+const struct option_type option_listing = {.read = read_listing, .valid = "lost, all or off"};
 
 /* Returns what follows the digits, or NULL if there are none or more than 16. */
 static const char *read_digits(const char *text, uint64_t *value) {
@@ -174,3 +174,4 @@ static bool read_path(const char *text, void *target) {
 
 const struct option_type option_path = {.read = read_path,
                                         .valid = "none, or the name of a file, such as heap.json"};
+const struct option_type option_input = {.read = read_path, .valid = "none, or the name of a file"};

@@ -23,5 +23,6 @@ extern INTERNAL const struct option_type option_status;     /* int */
 extern INTERNAL const struct option_type option_seconds;    /* int */
 extern INTERNAL const struct option_type option_signal;     /* int */
 extern INTERNAL const struct option_type option_path;       /* char[OPTION_TEXT_SIZE] */
+extern INTERNAL const struct option_type option_input;      /* the same, of a file to read */
 
 #endif

@@ -9,7 +9,7 @@
 #include <string.h>
 
 struct options options = {
-    .retain = RETAIN_AUTOMATIC, .watch = true, .quarantine = 4 * MIB, .leaks = LEAKS_OWN};
+    .retain = RETAIN_AUTOMATIC, .watch = true, .quarantine = 4 * MIB, .leaks = LEAKS_LOST};
 
 /* An option has the name of its field. */
 #define OPTION(field, type)                                                                        \
@@ -28,6 +28,7 @@ static const struct option {
     OPTION(break_at, option_serial),       OPTION(fail_at, option_serial),
     OPTION(stats, option_switch),          OPTION(profile, option_path),
     OPTION(profile_signal, option_signal), OPTION(profile_every, option_seconds),
+    OPTION(suppressions, option_input),
 };
 
 /* Capitals and hyphens are as good as small letters and underscores, and --name as name. */
@@ -219,8 +220,8 @@ static void warn(const char *cause, void *source) {
 
 void options_read(const char *text) {
     if (text) options_parse(&options, text, warn, "TARN_OPTIONS");
-    options.debug |=
-        options.guard_pages || options.leak_status || options.break_at || options.fail_at;
+    options.debug |= options.guard_pages || options.leak_status || options.break_at ||
+                     options.fail_at || options.suppressions[0];
 }
 
 void options_start(void) {

@@ -9,7 +9,7 @@
 enum { OPTION_TEXT_SIZE = 4096, OPTION_CAUSE_SIZE = 768 };
 
 enum huge_pages { HUGE_PAGES_AUTOMATIC, HUGE_PAGES_ON, HUGE_PAGES_OFF };
-enum leak_listing { LEAKS_OFF, LEAKS_OWN, LEAKS_ALL };
+enum leak_listing { LEAKS_OFF, LEAKS_LOST, LEAKS_ALL };
 
 struct options {
     size_t limit; /* 0 for none */
@@ -22,6 +22,7 @@ struct options {
     size_t quarantine;
     enum leak_listing leaks;
     int leak_status;
+    char suppressions[OPTION_TEXT_SIZE];
     uint64_t break_at, fail_at;
     bool stats;
     int profile_signal, profile_every; /* 0 for none */

@@ -119,7 +119,7 @@ class ReportTest(ProfileCase):
                 self.assertRegex(first_row(report), r"pinning\.c:\d+  remember\n +from parse")
                 output = run("google-pprof", "--text", program, export).stdout
                 self.assertRegex(output, r"(?m)^ +0\.6 .* remember\b")
-                leaks = run(program, env={"TARN_OPTIONS": "debug"}, check=True).stderr
+                leaks = run(program, env={"TARN_OPTIONS": "debug,leaks=all"}, check=True).stderr
                 self.assertIn("640000 bytes in 10000 blocks", leaks)
 
     def test_program_replaced_while_it_runs_gets_a_warning(self):

@@ -16,11 +16,18 @@ foreach(target debug_subject debug_subject_asan)
 endforeach()
 target_compile_options(debug_subject_asan PRIVATE -fsanitize=address)
 target_link_options(debug_subject_asan PRIVATE -fsanitize=address)
+add_executable(debug_leaky leaky.cpp)
+target_compile_options(debug_leaky PRIVATE -O2 -gdwarf-4 -fno-builtin -fno-optimize-sibling-calls)
+target_link_libraries(debug_leaky PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_library(debug_plugin MODULE plugin.c)
 target_compile_options(debug_plugin PRIVATE -O0 -gdwarf-4)
 
 set(environment SUBJECT=$<TARGET_FILE:debug_subject> ASAN_SUBJECT=$<TARGET_FILE:debug_subject_asan>
+  LEAKY=$<TARGET_FILE:debug_leaky>
   PLUGIN=$<TARGET_FILE:debug_plugin> LIBRARY=$<TARGET_FILE:tarn_malloc_shared>)
+if(TARGET tarn_cli)
+  list(APPEND environment TARN=$<TARGET_FILE:tarn_cli>)
+endif()
 foreach(part misuse leaks checkers process)
   add_test(NAME debug_${part} COMMAND python3 -B -m unittest test_${part}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
@@ -30,7 +37,7 @@ endforeach()
 foreach(program python compiler git sqlite)
   add_test(NAME debug.${program}
     COMMAND ${PROJECT_SOURCE_DIR}/tests/programs/run $<TARGET_FILE:tarn_malloc_shared> ${program})
-  set_tests_properties(debug.${program} PROPERTIES ENVIRONMENT TARN_OPTIONS=debug=1
+  set_tests_properties(debug.${program} PROPERTIES ENVIRONMENT TARN_OPTIONS=debug=1,leaks=off
     FAIL_REGULAR_EXPRESSION "tarn: " LABELS programs TIMEOUT 300)
 endforeach()
 

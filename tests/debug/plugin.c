@@ -1,6 +1,15 @@
-/* A library for subject.cpp to open. */
+/* A library for the other programs to open. */
 #include <stdlib.h>
 
-void *volatile plugin_block;
+static void *volatile global;
+static _Thread_local void *volatile own;
 
-void plugin_leak(void) { plugin_block = malloc(4321); }
+void plugin_leak(void) {
+    global = malloc(4321);
+    global = NULL;
+}
+
+void plugin_keep(void) {
+    global = malloc(60);
+    own = malloc(61);
+}

@@ -349,6 +349,7 @@ const struct {
     {"exit_in_handler", [] { interrupt_free([](int) { std::exit(7); }); }},
     {"free_in_handler", [] { interrupt_free([](int) { freed(); }); }},
     {"leak", leak},
+    {"keep_one", [] { static char *kept = take(); }},
     {"leak_from_two_pools", leak_from_two_pools},
     {"leak_in_plugin", leak_in_plugin},
     {"leak_one", [] { take(), std::puts("buffered"); }},

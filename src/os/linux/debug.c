@@ -1,24 +1,32 @@
 /* The debug mode's dealings with the process: signals and the exit. */
 #include "os/debug.h"
 
+#include "os/linux/handler.h"
+#include "os/linux/syscall.h"
+
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+int os_read_file(const char *path, char *bytes, size_t *length) {
+    long file = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC), count;
+    if (file < 0) return (int)-file;
+    size_t done = 0;
+    while ((count = system_call(SYS_read, file, bytes + done, *length - done)) > 0)
+        done += (size_t)count;
+    system_call(SYS_close, file);
+    *length = done;
+    return (int)-count;
+}
+
 void os_break(void) { raise(SIGTRAP); }
 
 static void (*explain_fault)(void *address, const void *context);
 static struct sigaction usual_action;
-
-/* QEMU 7 enters a handler with a misaligned stack. */
-#ifdef __x86_64__
-#define SIGNAL_HANDLER __attribute__((force_align_arg_pointer))
-#else
-#define SIGNAL_HANDLER
-#endif
 
 /* On return the instruction runs again, and faults again. */
 SIGNAL_HANDLER static void on_fault(int number, siginfo_t *info, void *context) {

@@ -21,13 +21,11 @@ static enum module_kind kind_of(const char *path) {
     static const char *const runtimes[] = {
         "libc.so",   "libc-2.",     "ld-musl",      "libpthread", "libdl.so",     "libnss_",
         "libresolv", "libgcc_s.so", "libstdc++.so", "libc++.so",  "libc++abi.so", NULL};
-    static const char *const system[] = {"/usr/bin/",   "/usr/sbin/",    "/usr/lib/", "/usr/lib32/",
-                                         "/usr/lib64/", "/usr/libexec/", "/bin/",     "/sbin/",
-                                         "/lib/",       "/lib32/",       "/lib64/",   NULL};
+    static const char *const tarn[] = {"libtarn.so", "libtarn-malloc.so", NULL};
     const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
     if (starts_with_any(name, loaders)) return MODULE_LOADER;
     if (starts_with_any(name, runtimes)) return MODULE_RUNTIME;
-    return starts_with_any(path, system) ? MODULE_SYSTEM : MODULE_OWN;
+    return starts_with_any(name, tarn) ? MODULE_TARN : MODULE_OTHER;
 }
 
 enum { MOST_ID_BYTES = 64 };

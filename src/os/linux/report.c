@@ -1,25 +1,12 @@
 /* Facts about the process, from /proc. */
 #include "os/report.h"
 
-#include "os/linux/syscall.h"
+#include "os/linux/proc.h"
 #include "os/memory.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 
 unsigned long os_process_id(void) { return (unsigned long)system_call(SYS_getpid, 0); }
-
-/* Reads what fits before a final zero, and returns its length. */
-static size_t read_text(const char *path, char *buffer, size_t size) {
-    long file = system_call(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC), length = 0;
-    if (file >= 0) {
-        length = system_call(SYS_read, file, buffer, size - 1);
-        system_call(SYS_close, file);
-    }
-    if (length < 0) length = 0;
-    buffer[length] = 0;
-    return (size_t)length;
-}
 
 /* Once the main thread has ended, /proc/self knows nothing of the process's memory. */
 struct os_footprint os_footprint(void) {

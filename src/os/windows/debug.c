@@ -1,12 +1,22 @@
 /* The debug mode's dealings with the process: faults and the exit. */
 #include "os/debug.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <windows.h>
 
 struct os_range os_thread_record(void) {
     return (struct os_range){0};
+}
+
+int os_read_file(const char *path, char *bytes, size_t *length) {
+    FILE *file = fopen(path, "rb");
+    if (!file) return errno;
+    *length = fread(bytes, 1, *length, file);
+    int error = ferror(file) ? EIO : 0;
+    fclose(file);
+    return error;
 }
 
 void os_break(void) { DebugBreak(); }

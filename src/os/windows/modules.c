@@ -27,7 +27,7 @@ void os_each_module(void (*visit)(const struct os_module *, void *context), void
         if (read_path(handles[i], path) &&
             GetModuleInformation(GetCurrentProcess(), handles[i], &info, sizeof info))
             visit(&(struct os_module){.path = path,
-                                      .kind = MODULE_OWN,
+                                      .kind = MODULE_OTHER,
                                       .bias = start,
                                       .start = start,
                                       .end = start + info.SizeOfImage},
