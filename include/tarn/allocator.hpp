@@ -4,6 +4,7 @@
 #ifndef TARN_ALLOCATOR_HPP
 #define TARN_ALLOCATOR_HPP
 
+#include <tarn/arena.h>
 #include <tarn/detail/construct.hpp>
 #include <tarn/detail/face.hpp>
 
@@ -48,11 +49,14 @@ constexpr bool operator!=(const allocator<T> &, const allocator<U> &) noexcept {
 // containers that use it. It is one pointer, stays valid when the owner is moved, and is as safe
 // with threads as the face is.
 //
-// A container that is copied or moved into a new one passes its allocator on. One that is assigned
-// to keeps its own, so that a long-lived container never comes to depend on a task's memory. A swap
-// exchanges them. Elements that are allocator-aware get the allocator too.
+// A container that is moved into a new one passes its allocator on, and so does one that is copied,
+// except from an arena: that copy uses the general allocator, and its handle is null. One that is
+// assigned to keeps its own. A swap exchanges them. Elements that are allocator-aware get the
+// allocator too.
 template <class T, class Handle>
 class basic_allocator {
+    static constexpr bool over_arena = std::is_same_v<Handle, tarn_arena>;
+
 public:
     using value_type = T;
     using size_type = std::size_t;
@@ -64,12 +68,23 @@ public:
     template <class U>
     basic_allocator(const basic_allocator<U, Handle> &other) noexcept : handle_(other.get()) {}
 
+    // A copy is often made to be kept, and an arena's memory goes at the next reset.
+    basic_allocator select_on_container_copy_construction() const noexcept {
+        return basic_allocator(over_arena ? nullptr : handle_);
+    }
+
     [[nodiscard]] T *allocate(std::size_t count) const {
+        if constexpr (over_arena) {
+            if (!TARN_LIKELY(handle_)) return allocator<T>().allocate(count);
+        }
         return static_cast<T *>(
             detail::allocate(handle_, detail::array_size<T>(count), alignof(T)));
     }
 
     void deallocate(T *objects, std::size_t count) const noexcept {
+        if constexpr (over_arena) {
+            if (!TARN_LIKELY(handle_)) return allocator<T>().deallocate(objects, count);
+        }
         detail::face<Handle>::deallocate(handle_, detail::address(objects), count * sizeof(T),
                                          alignof(T));
     }

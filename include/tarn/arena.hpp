@@ -30,6 +30,7 @@ struct detail::face<tarn_arena> {
 
 // The resource lives in the handle, where neither a reset nor a move of the owner disturbs it.
 inline std::pmr::memory_resource *detail::face<tarn_arena>::resource(tarn_arena *arena) noexcept {
+    if (!arena) return general_resource();
     static_assert(sizeof(arena_resource) <= sizeof arena->wrapper);
     void *room = arena->wrapper;
     constexpr unsigned char unused[sizeof arena->wrapper] = {};

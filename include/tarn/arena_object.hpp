@@ -4,11 +4,14 @@
 // delete runs the destructor, and the memory waits for the arena's reset. A reset does not destroy
 // these objects; arena::make is for that. The base adds no bytes, and no virtual destructor.
 //
+// If the class is a coroutine's promise, the frame goes in the arena that is current at the call.
+//
 // Failure: as new. Without a current arena, new throws no_current_arena.
 #ifndef TARN_ARENA_OBJECT_HPP
 #define TARN_ARENA_OBJECT_HPP
 
 #include <tarn/arena.hpp>
+#include <tarn/detail/placement.hpp>
 
 namespace tarn {
 
@@ -137,9 +140,11 @@ public:
     static void operator delete[](void *block, std::align_val_t, arena &to) noexcept {
         detail::placement::give_back(to, block);
     }
-    static void *operator new(std::size_t, void *place) noexcept { return place; }
+    template <class Place, class = detail::if_placement<Place, true>>
+    static void *operator new(std::size_t, Place &&place) noexcept {
+        return place;
+    }
     static void *operator new[](std::size_t, void *place) noexcept { return place; }
-    static void operator delete(void *, void *) noexcept {}
     static void operator delete[](void *, void *) noexcept {}
 };
 

@@ -17,5 +17,6 @@
 #include <tarn/pool.hpp>
 #include <tarn/pooled.hpp>
 #include <tarn/resource.hpp>
+#include <tarn/task.hpp>
 
 #endif

@@ -25,7 +25,7 @@
 EACH_PART(DECLARE)
 
 struct runtime {
-#define FIELD(name, symbol) void *name;
+#define FIELD(name, symbol) void *name; /* NOLINT(bugprone-macro-parentheses) */
     EACH_PART(FIELD)
 };
 

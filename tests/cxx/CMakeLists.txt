@@ -26,19 +26,24 @@ set_tests_properties(cxx_other_mode PROPERTIES ENVIRONMENT TARN_OPTIONS=debug=1)
 
 cxx_test(cxx_new_delete tarn_static new_delete.cpp)
 
-# strict_test(NAME COMPILER FLAG...)
-function(strict_test name compiler)
-  add_test(NAME cxx_strict_${name} COMMAND sh -c [["$@" -o "$0" && "$0"]] ./strict_${name}
+# compiled_test(NAME SOURCE COMPILER FLAG...)
+function(compiled_test name source compiler)
+  add_test(NAME cxx_${name} COMMAND sh -c [["$@" -o "$0" && "$0"]] ./${name}
     ${compiler} ${ARGN} -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Werror
-    -Wold-style-cast -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/strict.cpp
+    -Wold-style-cast -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/${source} -pthread
     $<TARGET_LINKER_FILE:tarn_shared> -Wl,-rpath,$<TARGET_FILE_DIR:tarn_shared>)
 endfunction()
 
 find_program(GXX g++ REQUIRED)
 find_program(CLANGXX clang++ REQUIRED)
-strict_test(gcc_20 ${GXX} -std=c++20 -O2)
-strict_test(gcc_17_bare ${GXX} -std=c++17 -fno-exceptions -fno-rtti)
-strict_test(clang_17 ${CLANGXX} -std=c++17)
-strict_test(clang_20_bare ${CLANGXX} -std=c++20 -fno-exceptions -fno-rtti)
+compiled_test(strict_gcc_20 strict.cpp ${GXX} -std=c++20 -O2)
+compiled_test(strict_gcc_17_bare strict.cpp ${GXX} -std=c++17 -fno-exceptions -fno-rtti)
+compiled_test(strict_clang_17 strict.cpp ${CLANGXX} -std=c++17)
+compiled_test(strict_clang_20_bare strict.cpp ${CLANGXX} -std=c++20 -fno-exceptions -fno-rtti)
 set_tests_properties(cxx_strict_gcc_17_bare cxx_strict_clang_20_bare PROPERTIES
   PASS_REGULAR_EXPRESSION "^tarn: cannot throw without exceptions: std::bad_alloc")
+
+compiled_test(coroutines_gcc coroutines.cpp ${GXX} -std=c++20 -O2)
+compiled_test(coroutines_clang coroutines.cpp ${CLANGXX} -std=c++20 -O2)
+# gcc builds it with the other examples.
+compiled_test(scheduler_clang ../../examples/cpp20_scheduler.cpp ${CLANGXX} -std=c++20 -O2)

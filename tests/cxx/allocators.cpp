@@ -64,6 +64,26 @@ TEST(Allocators, StatefulOneServesEveryContainer) {
     EXPECT_EQ(here.stats().blocks + there.stats().blocks, 0u);
 }
 
+TEST(Allocators, ACopyOutlivesItsArena) {
+    using Text = std::basic_string<char, std::char_traits<char>, tarn::arena_allocator<char>>;
+    using Texts = std::vector<Text, tarn::arena_allocator<Text>>;
+    std::map<int, Texts> kept;
+    {
+        tarn::arena request;
+        Texts texts(request);
+        texts.emplace_back(long_text);
+        std::size_t used = request.stats().used;
+        kept.emplace(1, texts);
+        EXPECT_EQ(request.stats().used, used);
+        EXPECT_EQ(request.make<Texts>(texts)->at(0).get_allocator().get(), request.get());
+    }
+    Text &text = kept.at(1).at(0);
+    EXPECT_EQ(text.get_allocator().get(), nullptr);
+    EXPECT_EQ(std::pmr::polymorphic_allocator<char>(text.get_allocator()).resource(),
+              tarn::general_resource());
+    EXPECT_EQ(text.append(1000, '.').find(long_text), 0u);
+}
+
 TEST(Allocators, ReachNestedContainersWithOrWithoutAnAdaptor) {
     using Inner = std::vector<int, tarn::multipool_allocator<int>>;
     using Outer = tarn::multipool_allocator<Inner>;

@@ -8,7 +8,7 @@ add_compile_options(${TARN_WARNINGS})
 
 set(cxx ${PROJECT_SOURCE_DIR}/tests/cxx)
 file(GLOB sources CONFIGURE_DEPENDS ${cxx}/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/(new_delete|strict).cpp$")
+list(FILTER sources EXCLUDE REGEX "/(coroutines|new_delete|strict).cpp$")
 add_executable(test_cxx ${sources})
 target_link_libraries(test_cxx PRIVATE tarn_shared)
 add_test(NAME cxx COMMAND test_cxx)
