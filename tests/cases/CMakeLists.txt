@@ -18,13 +18,21 @@ function(case_test name)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c *.cpp)
-foreach(source ${sources} tarn/extra_symbols.c)
+# These need no symbol of Tarn's, but promise more than the C library's allocator does.
+file(GLOB promises CONFIGURE_DEPENDS tarn/sites_*.c tarn/sites_*.cpp tarn/sleeping_threads_*.c)
+list(APPEND promises
+  tarn/calloc_small_buffers_stay_lazy.c tarn/double_free_across_threads.c tarn/realloc_freed_block.c)
+foreach(source ${sources} ${promises} tarn/extra_symbols.c)
   get_filename_component(name ${source} NAME_WE)
   add_executable(case_${name} ${source})
   set_target_properties(case_${name} PROPERTIES ENABLE_EXPORTS ON)
   add_dependencies(case_${name} tarn_malloc_shared)
   case_test(${name} env LD_PRELOAD=$<TARGET_FILE:tarn_malloc_shared> $<TARGET_FILE:case_${name}>)
 endforeach()
+
+# These read a count that the kernel keeps for the whole system.
+set_tests_properties(case.purged_memory_is_free case.purged_memory_is_free_untrimmed
+  PROPERTIES RUN_SERIAL ON)
 
 file(GLOB plugins CONFIGURE_DEPENDS plugins/*)
 foreach(source ${plugins})

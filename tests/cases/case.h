@@ -95,6 +95,31 @@ static inline double mib(size_t bytes) { return (double)bytes / (double)MIB; }
 static inline double rss_mib(void) { return number_in("/proc/self/statm", " ") * mib(os_page()); }
 static inline double peak_mib(void) { return number_in("/proc/self/status", "VmHWM:") / 1024; }
 
+/* Exact, unlike the RSS, and without the pages of the program's code. */
+static inline double anonymous_mib(void) {
+    return number_in("/proc/self/smaps_rollup", "Anonymous:") / 1024;
+}
+
+/* What the system could not take back without swapping. */
+static inline double unreclaimable_mib(void) {
+    return anonymous_mib() - number_in("/proc/self/smaps_rollup", "LazyFree:") / 1024;
+}
+
+/* Linux keeps the whole of a huge page of which a part was purged, until memory runs short. It
+ * counts those for the whole system, so a case that asks must be RUN_SERIAL. */
+static inline double partly_purged_mib(void) {
+    const char *path =
+        "/sys/kernel/mm/transparent_hugepage/hugepages-2048kB/stats/nr_anon_partially_mapped";
+    if (access(path, R_OK)) skip("this kernel does not count partly purged huge pages");
+    return 2 * number_in(path, "");
+}
+
+static inline long page_faults(void) {
+    struct rusage usage;
+    REQUIRE(getrusage(RUSAGE_SELF, &usage) == 0);
+    return usage.ru_minflt;
+}
+
 static inline int mapping_count(void) {
     char text[4096];
     int file = open("/proc/self/maps", O_RDONLY), lines = 0;
@@ -118,6 +143,15 @@ enum { FILL = 0x5a };
 static inline unsigned next_random(unsigned *state) {
     *state = *state * 1664525u + 1013904223u;
     return *state >> 8;
+}
+
+static inline void shuffle(void **blocks, size_t count, unsigned seed) {
+    for (size_t i = count - 1; i; i--) {
+        size_t j = next_random(&seed) % (i + 1);
+        void *kept = blocks[i];
+        blocks[i] = blocks[j];
+        blocks[j] = kept;
+    }
 }
 
 static inline void *filled(size_t size) {
@@ -179,6 +213,37 @@ static inline bool child_allocates(void) {
         _exit(0);
     }
     return waitpid(child, &status, 0) == child && status == 0;
+}
+
+/* Runs `work` in a child that leaves no core and no error message, and returns its wait status. */
+static inline int status_of(void (*work)(size_t), size_t argument) {
+    int status;
+    fflush(stdout);
+    pid_t child = fork();
+    REQUIRE(child >= 0);
+    if (child == 0) {
+        struct rlimit none = {0, 0};
+        setrlimit(RLIMIT_CORE, &none);
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+        work(argument);
+        fflush(stdout);
+        _exit(0);
+    }
+    REQUIRE(waitpid(child, &status, 0) == child);
+    return status;
+}
+
+/* Counts a check for each size: `work` must pass its REQUIREs, in a child with a heap of its own.
+ */
+#define CHECK_EACH(work, sizes)                                                                    \
+    for (size_t each = 0; each < COUNT_OF(sizes); each++)                                          \
+    check(status_of(work, (sizes)[each]) == 0, __LINE__, #work)
+
+/* Runs the case again, with one argument and these options, which other allocators ignore. */
+static inline void restart_with_options(char **argv, const char *options) {
+    REQUIRE(setenv("TARN_OPTIONS", options, 1) == 0);
+    execl("/proc/self/exe", argv[0], "configured", (char *)NULL);
+    give_up(__LINE__, "exec");
 }
 
 /* Runs the case again, with one argument, so that the allocator starts under a limit. */
