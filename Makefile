@@ -48,10 +48,10 @@ lint:
 	scripts/lint
 
 .PHONY: demo bench bench-build bench-instructions bench-latency bench-soak bench-scaling bench-faces
-.PHONY: bench-locks bench-profile bench-survivors
+.PHONY: bench-locks bench-profile bench-survivors bench-strides bench-start bench-shares
 
 demo:
-	scripts/install-packages build
+	scripts/install-packages build demo
 	$(call build,build) --target tarn_malloc_shared
 	scripts/demo
 
@@ -78,10 +78,10 @@ bench-survivors: bench-build
 	$(call against_peers,held --json $(results)/survivors.json)
 	bench/report held $(results)/survivors.json >$(results)/survivors.svg
 
-bench-instructions bench-latency bench-scaling: bench-build
+bench-instructions bench-latency bench-scaling bench-strides bench-start: bench-build
 	$(call against_peers,$(@:bench-%=%))
 
-bench-locks bench-profile: bench-build
+bench-locks bench-profile bench-shares: bench-build
 	bench/$(@:bench-%=%) $(BENCH_FLAGS) build/lib/libtarn-malloc.so
 
 bench-faces:

@@ -23,9 +23,10 @@ class Run(NamedTuple):
 class Allocator(NamedTuple):
     name: str
     library: str  # empty for glibc
+    wrapper: tuple[str, ...] = ()  # a command that runs the program, without the library itself
 
     def preloading(self, command: list[str]) -> list[str]:
-        return ["env", f"LD_PRELOAD={self.library}", *command]
+        return [*self.wrapper, "env", f"LD_PRELOAD={self.library}", *command]
 
     def run(self, command: list[str], stdin: bytes = b"") -> Run:
         """Runs the command to its end. GNU time keeps this script's own RSS out of the peak."""

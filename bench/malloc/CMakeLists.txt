@@ -12,10 +12,18 @@ function(malloc_benchmark name)
 endfunction()
 
 malloc_benchmark(workloads
-  workloads.c buffers.c entry_points.c lifetimes.c messages.c nodes.c tables.c threads.c)
+  workloads.c buffers.c entry_points.c lifetimes.c messages.c nodes.c numbers.c strides.c
+  tables.c threads.c)
 malloc_benchmark(objects objects.cpp)
 malloc_benchmark(latency latency.c)
 malloc_benchmark(scaling scaling.c)
 malloc_benchmark(soak soak.c)
+malloc_benchmark(in_step in_step.c)
+malloc_benchmark(start start.c)
 malloc_benchmark(hit hit.c)
 target_compile_options(malloc_hit PRIVATE -fno-plt) # A stub would count as the allocator's code.
+
+add_library(malloc_empty MODULE empty.c)
+set_target_properties(malloc_empty PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(malloc_benchmarks malloc_empty)

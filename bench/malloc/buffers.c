@@ -99,3 +99,23 @@ uint64_t grow(void) {
     }
     return sum;
 }
+
+/* One buffer is resized back and forth. */
+uint64_t seesaw(void) {
+    char *buffer = filled(30000);
+    for (int i = 0; i < 2000000; i++) buffer = must(realloc(buffer, i % 2 ? 30000 : 12000));
+    return (uint64_t)buffer[0];
+}
+
+/* Sixteen images of 4 to 28 MiB, replaced at random and written whole. */
+uint64_t images(void) {
+    void *slots[16] = {0};
+    uint64_t state = 1;
+    for (int i = 0; i < 600; i++) {
+        size_t slot = below(&state, COUNT_OF(slots));
+        void *image = filled(4 * MIB + below(&state, 24 * MIB));
+        free(slots[slot]);
+        slots[slot] = image;
+    }
+    return state;
+}

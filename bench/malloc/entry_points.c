@@ -1,6 +1,8 @@
 /* Workloads for calloc and for aligned allocation. Each also checks what the call promises. */
 #include "workloads.h"
 
+#include <malloc.h>
+
 /* Replaces random tables by zeroed ones, and increments a byte in each `stride` of them. */
 static uint64_t replace_zeroed(size_t slots, size_t steps, size_t least, size_t doublings,
                                size_t stride) {
@@ -47,6 +49,21 @@ uint64_t aligned(void) {
             block = NULL;
         if ((uintptr_t)must(block) & (alignment - 1)) fail("a block is not aligned");
         *(*slot = block) = step;
+    }
+    return sum;
+}
+
+/* A service that trims after each small request. */
+uint64_t trims(void) {
+    char *held[20];
+    uint64_t sum = 0;
+    for (int request = 0; request < 20000; request++) {
+        for (size_t i = 0; i < COUNT_OF(held); i++) held[i] = filled(16 + i * 40);
+        for (size_t i = 0; i < COUNT_OF(held); i++) {
+            sum += (uint64_t)held[i][0];
+            free(held[i]);
+        }
+        malloc_trim(0);
     }
     return sum;
 }

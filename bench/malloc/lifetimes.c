@@ -59,3 +59,19 @@ uint64_t shift(void) {
     }
     return sum;
 }
+
+/* Twenty phases of 40 MiB, each of a larger size. One block in fifty survives, by chance. */
+uint64_t thinning(void) {
+    static void *held[40 * MIB / 32];
+    uint64_t state = 1, kept = 0;
+    for (size_t size = 32; size <= 2 * KIB; size += size / 4) {
+        size_t count = 40 * MIB / size;
+        for (size_t i = 0; i < count; i++) held[i] = filled(size);
+        for (size_t i = 0; i < count; i++)
+            if (below(&state, 50))
+                free(held[i]);
+            else
+                kept += size;
+    }
+    return kept;
+}

@@ -53,6 +53,15 @@ static double search_holes(size_t count, size_t size) {
 static double small_holes(size_t count) { return search_holes(count, 128); }
 static double large_holes(size_t count) { return search_holes(count, 40 * KIB); }
 
+/* Frees every fourth of `count` untouched blocks, so that no free run can merge with another. */
+static double scattered_frees(size_t count) {
+    void **held = must(calloc(count, sizeof *held));
+    for (size_t i = 0; i < count; i++) held[i] = must(malloc(600 * KIB));
+    uint64_t start = nanoseconds();
+    for (size_t i = 0; i < count; i += 4) free(held[i]);
+    return per_step(start, (count + 3) / 4);
+}
+
 /* One block grows by 16 bytes, `count` times. */
 static double tiny_steps(size_t count) {
     enum { STEP = 16 };
@@ -71,11 +80,9 @@ int main(int argc, char **argv) {
         const char *name;
         double (*run)(size_t count);
         long most;
-    } cases[] = {{"objects", objects, 1000000000},
-                 {"threads", threads, 10000},
-                 {"small-holes", small_holes, 100000000},
-                 {"large-holes", large_holes, 1000000},
-                 {"realloc", tiny_steps, 100000000}};
+    } cases[] = {{"objects", objects, 1000000000},        {"threads", threads, 10000},
+                 {"small-holes", small_holes, 100000000}, {"large-holes", large_holes, 1000000},
+                 {"free", scattered_frees, 1000000},      {"realloc", tiny_steps, 100000000}};
 
     for (size_t i = 0; argc == 3 && i < COUNT_OF(cases); i++) {
         char *end;

@@ -46,6 +46,8 @@ static inline void *must(void *block) {
     return block;
 }
 
+static inline void *filled(size_t size) { return memset(must(malloc(size)), 1, size); }
+
 /* Makes a block resident, as using it would. */
 static inline void touch(char *block, size_t size) {
     for (size_t at = 0; at < size; at += OS_PAGE) block[at] = 1;

@@ -11,6 +11,9 @@ static const struct {
     {"blocks", blocks},       {"scratch", scratch},   {"sparse", sparse},   {"cache", cache},
     {"swing", swing},         {"shift", shift},       {"brief", brief},     {"turns", turns},
     {"sleepers", sleepers},   {"sharing", sharing},   {"zeroed", zeroed},   {"aligned", aligned},
+    {"rows", rows},           {"columns", columns},   {"matrix", matrix},   {"trims", trims},
+    {"seesaw", seesaw},       {"thinning", thinning}, {"images", images},   {"heirs", heirs},
+    {"numbers", numbers},
 };
 
 int main(int argc, char **argv) {
