@@ -3,6 +3,8 @@
 #include "central/class.h"
 #include "malloc/general.h"
 #include "malloc/thread.h"
+#include "meta/page_map.h"
+#include "os/fence.h"
 #include "os/memory.h"
 #include "os/message.h"
 #include "runtime/options.h"
@@ -10,9 +12,13 @@
 /* Filling all of a huge block would make resident what the program may never touch. */
 #define MOST_FILLED (64 * MIB)
 
-/* Each fence splits a mapping in three, and Linux allows a process 65,530 by default. */
-enum { MOST_FENCES = 24000 };
-static _Atomic size_t fences;
+/* Each splits a mapping in three, and Linux allows a process 65,530 by default. */
+enum { MOST_PROTECTED = 24000 };
+static _Atomic size_t protected_blocks;
+
+void blocks_start(void) {
+    if (options.guard_pages && os_has_guard_regions()) grain_shift = COARSE_SHIFT;
+}
 
 ALWAYS_INLINE size_t alignment_of(const struct record *record) {
     return (size_t)1 << record->alignment_shift;
@@ -50,27 +56,31 @@ ALWAYS_INLINE struct record *place_for(const char *block, size_t size) {
     return likely(record) ? record : record_make_place(block, size <= SMALL_MOST);
 }
 
-static COLD char *without_fence(void) {
+/* Adds the way that it took to `*fences`, and returns whether there was one. */
+static bool close_pages(char *start, size_t size, uint8_t *fences) {
     static atomic_flag told = ATOMIC_FLAG_INIT;
-    fences--;
-    if (!atomic_flag_test_and_set(&told))
+    bool counted = *fences & FENCE_PROTECTION;
+    bool may_protect = counted || protected_blocks < MOST_PROTECTED;
+    unsigned way = os_fence_close(start, size, may_protect ? FENCE_ANY : FENCE_REGION);
+    if (way == FENCE_PROTECTION && !counted) protected_blocks++;
+    if (!way && !atomic_flag_test_and_set(&told))
         message_print("guard pages have run out: new blocks get guard bytes until some are freed");
-    return NULL;
+    *fences |= (uint8_t)way;
+    return way;
 }
 
-static NOINLINE char *take_fenced(size_t size, size_t alignment, bool zeroed) {
-    if (alignment > os_page_size) return NULL;
-    if (++fences > MOST_FENCES) return without_fence();
+/* Where grains are pages, a block needs its own even if its fence stays open. Otherwise a block
+ * that can have no fence is better plain. */
+static NOINLINE char *take_fenced(size_t size, size_t alignment, bool zeroed, uint8_t *fences) {
     size_t open = fenced_bytes(size, alignment);
     char *start = general_allocate(open + os_page_size, os_page_size, zeroed);
-    if (!start) {
-        fences--;
-        return NULL;
-    }
+    if (!start) return NULL;
     char *block = start + open - align_up(size, alignment);
-    if (place_for(block, size) && os_protect(start + open, os_page_size, false)) return block;
+    if (place_for(block, size) &&
+        (close_pages(start + open, os_page_size, fences) || grain_shift == COARSE_SHIFT))
+        return block;
     general_free(start);
-    return without_fence();
+    return NULL;
 }
 
 /* The block that this size gets next is cold after the quarantine, and so is its record. */
@@ -84,7 +94,12 @@ ALWAYS_INLINE void fetch_next(size_t bytes) {
 
 char *block_take(size_t size, size_t spare, size_t alignment, bool zeroed, struct record **result) {
     if (unlikely(size > RUN_MOST_BYTES || alignment > RUN_MOST_BYTES / 2)) return NULL;
-    char *block = unlikely(options.guard_pages) ? take_fenced(size, alignment, zeroed) : NULL;
+    char *block = NULL;
+    uint8_t fences = 0;
+    if (unlikely(options.guard_pages) && alignment <= os_page_size) {
+        block = take_fenced(size, alignment, zeroed, &fences);
+        if (!block && grain_shift == COARSE_SHIFT) return NULL;
+    }
     bool fenced = block;
     if (likely(!fenced)) {
         size_t bytes = plain_bytes(size + spare, alignment);
@@ -99,7 +114,8 @@ char *block_take(size_t size, size_t spare, size_t alignment, bool zeroed, struc
         return NULL;
     }
     record->size = size;
-    record->start = (uintptr_t)block % RECORD_GRAIN;
+    record->start = start_in_grain(block);
+    record->fences = fences;
     record->fenced = fenced;
     record->alignment_shift = lowest_bit(alignment) & 0x7f;
     write_guards(block, record);
@@ -117,16 +133,32 @@ bool block_grow(char *block, struct record *record, size_t size) {
     return true;
 }
 
-void fenced_close(char *block, const struct record *record) {
+void fenced_close(char *block, struct record *record) {
     struct extent extent = fenced_extent(block, record);
-    memset(block, FILL_FREED, record->size); /* for the debugger, and should closing fail */
-    os_protect(extent.start, extent.size, false);
+    if (!(record->fences & FENCE_REGION))
+        memset(block, FILL_FREED, record->size); /* for debuggers */
+    close_pages(extent.start, extent.size, &record->fences);
 }
 
-bool fenced_open(struct extent extent) {
-    if (!os_protect(extent.start, extent.size, true)) return false;
-    fences--;
+bool fenced_open(struct extent extent, unsigned fences) {
+    if (!os_fence_open(extent.start, extent.size, fences)) return false;
+    if (fences & FENCE_PROTECTION) protected_blocks--;
     return true;
+}
+
+char *block_closed_at(const char *address) {
+    if (!page_has_leaf(page_of(address))) return NULL;
+    /* A freed block's first page may lie below the one in which it starts. */
+    for (char *block = records_last_from(address + os_page_size); block;
+         block = records_last_from(block - ((size_t)1 << grain_shift))) {
+        const struct record *record = record_place(block);
+        struct extent extent = block_extent(block, record);
+        if (extent.start > address) continue;
+        size_t closed = record_state(record) == BLOCK_LIVE ? os_page_size : extent.size;
+        return record->fenced && (size_t)(extent.start + extent.size - 1 - address) < closed ? block
+                                                                                             : NULL;
+    }
+    return NULL;
 }
 
 static const char *first_other(const char *bytes, size_t count, unsigned fill) {
@@ -143,7 +175,7 @@ const char *block_find_damage(const char *block, const struct record *record) {
     return damage ? damage : first_other(front, GUARD_BYTES, FILL_GUARD);
 }
 
-void block_repair(char *block, const struct record *record) {
+void block_repair(char *block, struct record *record) {
     if (record_state(record) == BLOCK_LIVE)
         write_guards(block, record);
     else

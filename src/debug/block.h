@@ -14,6 +14,9 @@
 
 enum { GUARD_BYTES = 16, FILL_GUARD = 0xfd, FILL_FRESH = 0xcd, FILL_FREED = 0xdd };
 
+/* Before the first block. */
+void blocks_start(void);
+
 /* Returns a block with its guards and fill, and sets `*record` to its record, in which only the
  * size and the layout are filled in; or returns NULL. The block can grow in place by `spare`. */
 char *block_take(size_t size, size_t spare, size_t alignment, bool zeroed, struct record **record);
@@ -23,7 +26,10 @@ bool block_grow(char *block, struct record *record, size_t size);
 
 /* The first byte of a live or quarantined block that has been overwritten, or NULL. */
 const char *block_find_damage(const char *block, const struct record *record);
-void block_repair(char *block, const struct record *record);
+void block_repair(char *block, struct record *record);
+
+/* The block that has closed the page of this address, or NULL. This needs no lock. */
+char *block_closed_at(const char *address);
 
 struct extent {
     char *start;
@@ -32,8 +38,8 @@ struct extent {
 
 /* The parts of the inline functions below that concern fenced blocks. */
 struct extent fenced_extent(const char *block, const struct record *record);
-void fenced_close(char *block, const struct record *record);
-bool fenced_open(struct extent extent);
+void fenced_close(char *block, struct record *record);
+bool fenced_open(struct extent extent, unsigned fences);
 
 ALWAYS_INLINE size_t plain_front(size_t alignment) { return max_size(alignment, GUARD_BYTES); }
 
@@ -79,7 +85,7 @@ ALWAYS_INLINE const char *block_check_freed(const char *block, const struct reco
 }
 
 /* For a block that enters the quarantine. */
-ALWAYS_INLINE void block_poison(char *block, const struct record *record) {
+ALWAYS_INLINE void block_poison(char *block, struct record *record) {
     if (unlikely(record->fenced))
         fenced_close(block, record);
     else
@@ -88,9 +94,9 @@ ALWAYS_INLINE void block_poison(char *block, const struct record *record) {
 
 /* Marks a block as gone, and returns what must go to general_free once no lock is held, if any. */
 ALWAYS_INLINE void *block_retire(struct record *record, struct extent extent) {
-    bool fenced = record->fenced;
+    unsigned fences = record->fences;
     record_set_state(record, BLOCK_GONE);
-    return likely(!fenced) || fenced_open(extent) ? extent.start : NULL;
+    return likely(!fences) || fenced_open(extent, fences) ? extent.start : NULL;
 }
 
 #endif

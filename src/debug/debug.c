@@ -55,13 +55,14 @@ ALWAYS_INLINE void *create(struct request request, uint64_t serial) {
     while (unlikely(!(block = block_take(request.size, request.spare, request.alignment,
                                          request.zeroed, &record))))
         if (request.size > RUN_MOST_BYTES || !quarantine_drain()) return out_of_memory();
-    record->serial = serial;
+    record->serial = serial & SERIAL_MASK;
     record->allocated_at = trace_here();
     record->freed_at = 0;
     record->owner = request.owner;
     record->family = request.family & 0xf;
     record->end = END_FREE;
     record_set_state(record, BLOCK_LIVE);
+    if (unlikely(record->fenced)) os_watch_faults(&guard_page_watcher);
     return block;
 }
 
@@ -103,6 +104,7 @@ ALWAYS_INLINE struct record *accept(const char *block, struct call call) {
 
 ALWAYS_INLINE void dispose(char *block, struct record *record, uint32_t trace, struct call call) {
     if (unlikely(record->owner)) watch_forget(block);
+    if (unlikely(record->fenced)) os_watch_faults(&guard_page_watcher);
     if (unlikely(!quarantine_admit(block, record, trace, END_FREE)))
         misuse_report_pointer(block, call);
 }
@@ -123,7 +125,7 @@ static bool grow_in_place(char *block, struct record *record, size_t size, uint6
     lock_acquire(lock);
     bool grown = !block_check_live(block, record) && block_grow(block, record, size);
     if (grown) {
-        record->serial = serial;
+        record->serial = serial & SERIAL_MASK;
         record->allocated_at = trace;
         record->family = BY_MALLOC;
     }

@@ -1,4 +1,5 @@
 /* The debug mode at the start of the process, across fork, and at the exit. */
+#include "debug/block.h"
 #include "debug/debug.h"
 #include "debug/leaks.h"
 #include "debug/misuse.h"
@@ -14,6 +15,7 @@
 static uint64_t inherited;
 
 void debug_start(void) {
+    blocks_start();
     malloc_mode = &debug_mode;
     store_relaxed(&serials.break_at, options.break_at);
     store_relaxed(&serials.fail_at, options.fail_at);
@@ -25,7 +27,6 @@ void debug_finish_starting(void) {
     os_keep_error_stream();
     if (options.suppressions[0]) suppressions_read(options.suppressions);
     os_on_fork(NULL, NULL, in_child);
-    if (options.guard_pages) os_on_fault(misuse_explain_fault);
 }
 
 static NOINLINE const void *below_caller(void) {

@@ -124,7 +124,7 @@ static void print_block(struct report *report, const struct misuse *misuse) {
     const struct record *record = &misuse->record;
     report_print(report, "  the block is %p, %zu bytes from %s, allocation number %" PRIu64 "\n",
                  (const void *)misuse->block, record->size, or_unknown(source_of(record)),
-                 record->serial);
+                 (uint64_t)record->serial);
     print_section(report, "allocated", record->allocated_at);
     if (record->state != BLOCK_LIVE) print_section(report, ends[record->end], record->freed_at);
     print_owner(report, record->owner);
@@ -193,7 +193,7 @@ static void find_block(struct misuse *misuse) {
     if (!records_each(NULL, take_if_around, misuse)) {
         struct record *record = record_place(misuse->address);
         if (record && record_state(record) == BLOCK_GONE &&
-            record->start == (uintptr_t)misuse->address % RECORD_GRAIN) {
+            record->start == start_in_grain(misuse->address)) {
             misuse->block = misuse->address;
             misuse->record = *record;
         }
@@ -226,17 +226,23 @@ void misuse_report_pointer(const char *pointer, struct call call) {
     misuse_report(&misuse);
 }
 
-void misuse_explain_fault(void *address, const void *context) {
-    struct misuse found = {.address = address};
-    find_block(&found);
-    if (!found.block || !found.record.fenced) return;
+static bool is_on_guard_page(const void *address) { return block_closed_at(address); }
+
+static void explain_fault(const void *address, const void *context) {
+    struct misuse misuse = {0};
+    quarantine_each_lock(lock_acquire);
+    const char *block = block_closed_at(address);
+    if (block) misuse = misuse_of_damage(block, record_place(block), address);
+    quarantine_each_lock(lock_release);
+    if (!block) return;
     void *frames[TRACE_DEPTH];
-    struct misuse misuse = misuse_of_damage(found.block, &found.record, address);
     misuse.faulted = true;
     misuse.found_at =
         trace_intern(frames, os_stack_capture_interrupted(context, frames, TRACE_DEPTH));
     misuse_report(&misuse);
 }
+
+const struct fault_watcher guard_page_watcher = {is_on_guard_page, explain_fault};
 
 static bool take_if_damaged(char *block, struct record *record, void *misuse) {
     const char *damage = record_state(record) == BLOCK_LIVE ? block_check_live(block, record)

@@ -3,6 +3,7 @@
 #define TARN_DEBUG_MISUSE_H
 
 #include "debug/record.h"
+#include "os/fault.h"
 
 #include <tarn/debug.h>
 
@@ -21,8 +22,8 @@ COLD void misuse_report_call(tarn_misuse_kind kind, const char *block, const str
 /* For a pointer at which no block is live that this call could take. */
 COLD void misuse_report_pointer(const char *pointer, struct call call);
 
-/* Reports a fault if it is on a guard page or in the quarantine, and returns. */
-COLD void misuse_explain_fault(void *address, const void *context);
+/* Reports a fault on a guard page or in the quarantine. */
+extern INTERNAL const struct fault_watcher guard_page_watcher;
 
 /* Reports and repairs every damaged block, in address order, and returns how many there were. */
 size_t misuse_check_all(bool at_exit);

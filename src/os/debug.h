@@ -21,10 +21,6 @@ int os_read_file(const char *path, char *bytes, size_t *length);
 /* Stops in the debugger, or ends the process if there is none. */
 void os_break(void);
 
-/* Calls `explain` at the first bad access to memory, which then takes its usual course. `context`
- * is for os_stack_capture_interrupted. */
-void os_on_fault(void (*explain)(void *address, const void *context));
-
 /* From a destructor: runs `hook` once all others have run. */
 void os_after_destructors(void (*hook)(void));
 

@@ -13,10 +13,14 @@
 #include <fcntl.h>
 #include <iostream>
 #include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <new>
 #include <pthread.h>
 #include <pwd.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -274,6 +278,59 @@ void interrupt_free(void (*handler)(int)) {
     std::free(block);
 }
 
+// More than the kernel has mappings for.
+void read_past_one_of_many() {
+    const char *asked = std::getenv("BLOCKS");
+    char *last = nullptr;
+    for (long count = asked ? std::atol(asked) : 70000; count; count--) last = take();
+    read_at(last + size);
+}
+
+// Starts again with the scenario that `face` names, as on a kernel without guard regions.
+void as_on_old_kernel() {
+    sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
+        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, 102, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    sock_fprog filter = {std::size(rules), rules};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+    execl("/proc/self/exe", "subject", face, "malloc", nullptr);
+}
+
+// As a virtual machine does, on a stack that has room for little else than the signal.
+char *own_page;
+struct sigaction earlier;
+
+void use_own_faults() {
+    own_page = static_cast<char *>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    size_t bytes = static_cast<size_t>(sysconf(_SC_MINSIGSTKSZ)) + 4096;
+    auto *stack =
+        static_cast<char *>(mmap(nullptr, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    mprotect(stack + (1 << 16), bytes, PROT_READ | PROT_WRITE);
+    stack_t alternate = {stack + (1 << 16), 0, bytes};
+    sigaltstack(&alternate, nullptr);
+    struct sigaction action = {};
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    action.sa_sigaction = [](int number, siginfo_t *info, void *context) {
+        if (info->si_addr == own_page) return void(mprotect(own_page, 1, PROT_READ));
+        write(STDOUT_FILENO, "not mine\n", 9);
+        if (!is("new")) _exit(5);
+        earlier.sa_sigaction(number, info, context);
+    };
+    freed();
+    sigaction(SIGSEGV, &action, &earlier);
+    for (int i = 0; i < 20; i++) {
+        mprotect(own_page, 1, PROT_NONE);
+        read_at(own_page);
+        freed();
+    }
+}
+
 // Prints which of three allocations failed, after the number of the first.
 void allocate_three() {
     uint64_t first = tarn_checkpoint() + 1;
@@ -301,6 +358,11 @@ const struct {
     {"read_past_end", [] { read_at(take() + size); }},
     {"read_after_free", [] { read_at(freed()); }},
     {"read_after_reset", [] { read_at(after(reset)); }},
+    {"read_past_one_of_many", read_past_one_of_many},
+    {"old_kernel", as_on_old_kernel},
+    {"read_locked", [] { give(take()), mlockall(MCL_CURRENT | MCL_ONFAULT), read_at(freed()); }},
+    {"own_faults", use_own_faults},
+    {"own_faults_and_misuse", [] { use_own_faults(), read_at(freed()); }},
     {"read_null", [] { read_at(nullptr); }},
     {"write_after_free", [] { freed()[5] = 1; }},
     {"write_and_churn", write_and_churn},

@@ -1,5 +1,6 @@
 """Runs subject.cpp's scenarios."""
 
+import mmap
 import os
 import resource
 import signal
@@ -20,6 +21,14 @@ def line(comment):
     lines = SOURCE.read_text().splitlines()
     (number,) = (i for i, text in enumerate(lines, 1) if text.endswith(f"// {comment}"))
     return f"subject.cpp:{number}"
+
+
+def has_guard_regions():
+    try:
+        mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE).madvise(102)
+    except OSError:
+        return False
+    return True
 
 
 def execute(command, folder=None, **variables):
@@ -44,3 +53,14 @@ class Case(unittest.TestCase):
                 done = run(scenario, face, options, symbols=False)
                 self.assertRegex(done.stderr, rf"(?s)\Atarn: {pattern}")
                 self.assertEqual(done.returncode, -by)
+
+    def check_own_handler(self, options):
+        """With the face `new` it calls the handler that it replaced, and otherwise it exits."""
+        variables = {"LD_PRELOAD": LIBRARY, "TARN_OPTIONS": options}
+        for face, status in (("malloc", 5), ("new", -signal.SIGSEGV)):
+            done = execute([SUBJECT, "own_faults", face], **variables)
+            self.assertEqual((done.returncode, done.stdout, done.stderr), (0, "", ""))
+            done = execute([SUBJECT, "own_faults_and_misuse", face], **variables)
+            self.assertEqual((done.returncode, done.stdout), (status, "not mine\n"))
+            self.assertEqual(done.stderr.count("tarn: use after free"), 1)
+            self.assertIn(line("reads"), done.stderr)

@@ -1,8 +1,9 @@
 """Each misuse of each face stops the program, with the right signal and words."""
 
 import signal
+import unittest
 
-from support import FACES, LIBRARY, OWNED, SUBJECT, Case, execute, line, run
+from support import (FACES, LIBRARY, OWNED, SUBJECT, Case, execute, has_guard_regions, line, run)
 
 POOLS = ["pool", "multipool", "arena"]
 
@@ -102,6 +103,23 @@ class GuardPages(Case):
     def test_the_access_is_named(self):
         said = run("read_past_end", options="guard_pages=1").stderr
         self.assertRegex(said, rf"accessed at:\n.*read_at.*{line('reads')}\n")
+
+    @unittest.skipUnless(has_guard_regions(), "the kernel is older than 6.13")
+    def test_do_not_run_out(self):
+        self.faults("read_past_one_of_many", ["malloc"], "buffer overflow")
+
+    def test_work_without_guard_regions_until_they_run_out(self):
+        self.faults("old_kernel", ["read_past_end"], "buffer overflow")
+        self.faults("old_kernel", ["read_after_free"], "use after free")
+        done = run("old_kernel", "read_past_one_of_many", "guard_pages,leaks=off")
+        self.assertRegex(done.stderr, r"\Atarn: guard pages have run out.*\n\Z")
+        self.assertEqual(done.returncode, 0)
+
+    def test_work_in_locked_memory(self):
+        self.faults("read_locked", ["malloc"], "use after free")
+
+    def test_the_programs_handler_keeps_working(self):
+        self.check_own_handler("guard_pages,leaks=off")
 
     def test_other_faults_are_left_alone(self):
         done = run("read_null", options="guard_pages=1")

@@ -1,7 +1,6 @@
-/* The debug mode's dealings with the process: signals and the exit. */
+/* The debug mode's dealings with the process: files, the debugger and the exit. */
 #include "os/debug.h"
 
-#include "os/linux/handler.h"
 #include "os/linux/syscall.h"
 
 #include <dlfcn.h>
@@ -24,23 +23,6 @@ int os_read_file(const char *path, char *bytes, size_t *length) {
 }
 
 void os_break(void) { raise(SIGTRAP); }
-
-static void (*explain_fault)(void *address, const void *context);
-static struct sigaction usual_action;
-
-/* On return the instruction runs again, and faults again. */
-SIGNAL_HANDLER static void on_fault(int number, siginfo_t *info, void *context) {
-    bool sent = info->si_code <= 0;
-    if (!sent) explain_fault(info->si_addr, context);
-    sigaction(number, &usual_action, NULL);
-    if (sent) raise(number);
-}
-
-void os_on_fault(void (*explain)(void *address, const void *context)) {
-    explain_fault = explain;
-    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO},
-              &usual_action);
-}
 
 #ifdef __GLIBC__
 /* glibc tells debuggers how large it is. */

@@ -1,4 +1,4 @@
-/* The debug mode's dealings with the process: faults and the exit. */
+/* The debug mode's dealings with the process: files, the debugger and the exit. */
 #include "os/debug.h"
 
 #include <errno.h>
@@ -20,20 +20,6 @@ int os_read_file(const char *path, char *bytes, size_t *length) {
 }
 
 void os_break(void) { DebugBreak(); }
-
-static void (*explain_fault)(void *address, const void *context);
-
-static LONG NTAPI on_exception(EXCEPTION_POINTERS *exception) {
-    const EXCEPTION_RECORD *record = exception->ExceptionRecord;
-    if (record->ExceptionCode == EXCEPTION_ACCESS_VIOLATION)
-        explain_fault((void *)record->ExceptionInformation[1], exception->ContextRecord);
-    return EXCEPTION_CONTINUE_SEARCH;
-}
-
-void os_on_fault(void (*explain)(void *address, const void *context)) {
-    explain_fault = explain;
-    AddVectoredExceptionHandler(true, on_exception);
-}
 
 /* mingw runs functions marked as destructors before those of C++ objects, which are exit handlers.
  * So the hook waits for the oldest of those. */
