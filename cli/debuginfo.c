@@ -6,10 +6,12 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 typedef struct {
     uint64_t start, end;
@@ -132,28 +134,44 @@ static const char *difference(Dwfl_Module *file, const struct stat *status, cons
     return same ? NULL : "its build id differs";
 }
 
-debuginfo *debuginfo_open(const module *loaded, double time_ms) {
+struct debuginfo_search debuginfo_search;
+
+/* libdw's own list, with the user's folders before the system's. */
+static char *debug_file_path(void) {
+    char *path = text_format(":.debug");
+    for (size_t i = 0; i < debuginfo_search.folder_count; i++)
+        path = text_format("%s:%s", path, debuginfo_search.folders[i]);
+    if (debuginfo_search.sysroot)
+        path = text_format("%s:%s/usr/lib/debug", path, debuginfo_search.sysroot);
+    return text_format("%s:/usr/lib/debug", path);
+}
+
+/* Returns null and what is wrong, unless `path` holds the module's code or its debug information.
+ */
+static debuginfo *open_file(const char *path, const module *loaded, double time_ms,
+                            const char **problem) {
+    static char *search_path;
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
                                              .find_debuginfo = dwfl_standard_find_debuginfo,
-                                             .section_address = dwfl_offline_section_address};
-    const char *path = loaded->path, *problem = NULL;
+                                             .section_address = dwfl_offline_section_address,
+                                             .debuginfo_path = &search_path};
+    if (!search_path) search_path = debug_file_path();
+    const char *cause = NULL;
     Dwfl *session = must(dwfl_begin(&callbacks));
     Dwfl_Module *file = NULL;
     struct stat status;
     if (stat(path, &status))
-        problem = strerror(errno);
+        cause = strerror(errno);
     else if (!S_ISREG(status.st_mode))
-        problem = "not a regular file";
+        cause = "not a regular file";
     else if (!(file = dwfl_report_elf(session, path, path, -1, 0, true)))
-        problem = dwfl_errmsg(-1);
+        cause = dwfl_errmsg(-1);
     dwfl_report_end(session, NULL, NULL);
 
     if (!file) {
-        warn("cannot read %s (%s); showing offsets instead of its source lines", path, problem);
-    } else if ((problem = difference(file, &status, loaded, time_ms))) {
-        warn("%s has been rebuilt since the snapshot (%s); showing offsets instead of its source "
-             "lines",
-             path, problem);
+        *problem = text_format("cannot read %s (%s)", path, cause);
+    } else if ((cause = difference(file, &status, loaded, time_ms))) {
+        *problem = text_format("%s has been rebuilt since the snapshot (%s)", path, cause);
     } else {
         debuginfo *info = allocate_zeroed(1, sizeof *info);
         info->module = file;
@@ -165,9 +183,50 @@ debuginfo *debuginfo_open(const module *loaded, double time_ms) {
     return NULL;
 }
 
-Elf *debuginfo_elf(debuginfo *info) {
-    GElf_Addr bias;
-    return dwfl_module_getelf(info->module, &bias);
+/* A debug file or an unstripped copy is enough by itself, and the binary may not be at hand. Only
+ * a build id can show that it is the right one. */
+static debuginfo *open_in_folder(const char *folder, const module *loaded) {
+    const char *id = loaded->build_id, *name = text_base_name(loaded->path), *ignored;
+    if (strlen(id) < 2) return NULL;
+    char *paths[] = {text_format("%s/.build-id/%.2s/%s.debug", folder, id, id + 2),
+                     text_format("%s/%s.debug", folder, name), text_format("%s/%s", folder, name)};
+    debuginfo *info = NULL;
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        if (!info) info = open_file(paths[i], loaded, 0, &ignored);
+        free(paths[i]);
+    }
+    return info;
+}
+
+/* An absolute link to a library, as Debian's alternatives are, must not lead out of the root. */
+static char *path_in_sysroot(const char *path) {
+    enum { MOST_LINKS = 40 };
+    char *full = text_format("%s%s", debuginfo_search.sysroot, path), target[PATH_MAX];
+    for (int links = 0; links < MOST_LINKS; links++) {
+        ssize_t length = readlink(full, target, sizeof target);
+        if (length <= 0) break;
+        char *folder = *target == '/' ? must(strdup(debuginfo_search.sysroot))
+                                      : must(strndup(full, (size_t)(text_base_name(full) - full)));
+        free(full);
+        full = text_format("%s%.*s", folder, (int)length, target);
+        free(folder);
+    }
+    return full;
+}
+
+debuginfo *debuginfo_open(const module *loaded, double time_ms) {
+    debuginfo *info = NULL;
+    for (size_t i = 0; !info && i < debuginfo_search.folder_count; i++)
+        info = open_in_folder(debuginfo_search.folders[i], loaded);
+    if (info) return info;
+
+    const char *problem;
+    const char *path = debuginfo_search.sysroot ? path_in_sysroot(loaded->path) : loaded->path;
+    info = open_file(path, loaded, time_ms, &problem);
+    if (!info)
+        warn("%s; showing offsets instead of its source lines (see --sysroot and --debug-dir)",
+             problem);
+    return info;
 }
 
 static const char *string_of(Dwarf_Die *die, unsigned name) {

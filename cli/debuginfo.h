@@ -3,14 +3,18 @@
 
 #include "snapshot.h"
 
-#include <gelf.h>
-
 typedef struct debuginfo debuginfo;
+
+/* Where to look for the files of a process that ran elsewhere. Set before the first is opened. */
+extern struct debuginfo_search {
+    const char *sysroot;  /* stands for "/", or null */
+    const char **folders; /* of separate debug files and unstripped binaries */
+    size_t folder_count;
+} debuginfo_search;
 
 /* Opens the file of a module. Warns and returns null if it is unreadable, or is not the file that
  * was loaded at `time_ms`. */
 debuginfo *debuginfo_open(const module *, double time_ms);
-Elf *debuginfo_elf(debuginfo *);
 
 typedef struct {
     const char *symbol; /* mangled; null if unknown */

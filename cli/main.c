@@ -10,7 +10,7 @@
 
 static const char usage[] =
     "Usage: tarn run [OPTION...] -- PROGRAM [ARGUMENT...]\n"
-    "       tarn report FILE [LATER_FILE...] [OPTION...]\n"
+    "       tarn report FILE|FOLDER|PREFIX... [OPTION...]\n"
     "       tarn --help | --version\n"
     "\n"
     "tarn run starts an unmodified program with Tarn as its malloc.\n"
@@ -20,12 +20,18 @@ static const char usage[] =
     "  --profile FILE            sample allocations, and write a snapshot at exit\n"
     "  --profile-signal SIGNAL   also write FILE.1, FILE.2... on this signal, such as USR2\n"
     "  --profile-every SECONDS   also write them at this interval\n"
+    "  --profile-keep COUNT      how many snapshots and earlier runs to keep (default 64)\n"
     "  --options NAME=VALUE,...  add to TARN_OPTIONS\n"
     "\n"
     "tarn report says what holds the memory in a snapshot and, given several, what grew.\n"
     "  --html PAGE               also write a self-contained web page\n"
     "  --pprof OUT               also write a heap profile for pprof\n"
-    "  --top COUNT               rows to print in each table (default 20)\n";
+    "  --json                    print the findings as JSON\n"
+    "  --top COUNT               rows to print in each table (default 20)\n"
+    "  --at peak|last            the snapshot to describe\n"
+    "  --pid PID                 the process to describe\n"
+    "  --sysroot FOLDER          where the process's / is, as for a container\n"
+    "  --debug-dir FOLDER        where debug files or unstripped binaries are\n";
 
 int next_option(int count, char **arguments, const struct option *options, bool stop_at_operand) {
     optarg = NULL;

@@ -1,20 +1,17 @@
 /* The report as text. Names come last in each row, since they can be of any length. */
 #include "report.h"
-#include "support.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { FIGURES_WIDTH = 51 }; /* of what print_usage prints */
 
 typedef struct {
     FILE *out;
     size_t rows;
     const char *folder; /* the current one, with its slash; left off paths below it */
 } printer;
-
-static const char *short_place(const printer *to, const frame *at) {
-    return at->place + (text_starts_with(at->place, to->folder) ? strlen(to->folder) : 0);
-}
 
 /* Returns how many of a table's `count` rows to print. */
 static size_t rows_shown(const printer *to, size_t count) {
@@ -25,62 +22,110 @@ static void print_rest(const printer *to, size_t count) {
     if (count > to->rows) fprintf(to->out, "  and %zu more; see --top\n", count - to->rows);
 }
 
-typedef size_text (*size_style)(double);
+/* Lines */
 
-static void print_usage(const printer *to, usage used, size_style show) {
-    fprintf(to->out, show == size_show ? "%12s %12s %11.0f  " : "%12s %12s %+11.0f  ",
-            show(used.resident).text, show(used.live).text, used.blocks);
+static void print_line_heading(const printer *to, const char *title) {
+    fprintf(to->out, "\n%s\n%12s %11s %12s %11s  %s\n", title, "resident", "error", "live",
+            "blocks", "source line");
 }
 
-static void print_callers(const printer *to, const ranked_line *row, size_style show) {
+static void print_usage(const printer *to, usage used, bool is_change) {
+    size_text (*show)(double) = is_change ? size_show_change : size_show;
+    fprintf(to->out, is_change ? "%12s %11s %12s %+11.0f  " : "%12s %11s %12s %11.0f  ",
+            show(used.resident).text, size_show(usage_error(used)).text, show(used.live).text,
+            used.blocks);
+}
+
+static void print_name(const printer *to, const ranked_line *row) {
+    const char *place = row->line->place;
+    if (text_starts_with(place, to->folder)) place += strlen(to->folder);
+    fprintf(to->out, "%s  %s", place, row->function);
+    if (row->owner) fprintf(to->out, ", in %s", row->owner);
+}
+
+static void print_path(const printer *to, const call_path *path) {
+    if (!path->callers[0]) fputs("  with no known caller", to->out);
+    for (size_t level = 0; level < CALLER_DEPTH && path->callers[level]; level++)
+        fprintf(to->out, "%s from %s (%s)", level ? "," : " ", path_caller_name(path, level),
+                frame_short_place(path->callers[level]));
+    fputc('\n', to->out);
+}
+
+static void print_callers(const printer *to, const ranked_line *row) {
     for (size_t i = 0; i < row->path_count && i < CALLERS_SHOWN; i++) {
-        const call_path *path = &row->paths[i];
         if (row->path_count > 1)
-            print_usage(to, path->used, show);
-        else if (path->callers[0])
-            fprintf(to->out, "%39s", "");
+            print_usage(to, row->paths[i].used, false);
+        else if (row->paths[i].callers[0])
+            fprintf(to->out, "%*s", FIGURES_WIDTH, "");
         else
             return;
-        if (!path->callers[0]) fputs("  with no known caller", to->out);
-        for (size_t level = 0; level < CALLER_DEPTH && path->callers[level]; level++)
-            fprintf(to->out, "%s from %s (%s)", level ? "," : " ", path->callers[level]->function,
-                    text_base_name(path->callers[level]->place));
-        fputc('\n', to->out);
+        print_path(to, &row->paths[i]);
     }
     if (row->path_count > CALLERS_SHOWN)
-        fprintf(to->out, "%39s  and %zu more\n", "", row->path_count - CALLERS_SHOWN);
+        fprintf(to->out, "%*s  and %zu more\n", FIGURES_WIDTH, "", row->path_count - CALLERS_SHOWN);
 }
 
-static void print_lines(const printer *to, const ranking *ranked, size_style show) {
-    fprintf(to->out, "%12s %12s %11s  %s\n", "resident", "live", "blocks", "source line");
-    bool lacks_lines = false;
+static void print_lines(const printer *to, const report *found) {
+    const ranking *ranked = &found->focus->lines;
+    if (!ranked->count) {
+        fputs("\nNo live block was sampled, so there are no source lines to rank.\n", to->out);
+        return;
+    }
+    print_line_heading(to, text_format("Resident memory held or pinned %s, estimated from samples",
+                                       report_moment(found, found->focus->shot)));
     for (size_t i = 0; i < rows_shown(to, ranked->count); i++) {
         const ranked_line *row = &ranked->lines[i];
-        print_usage(to, row->used, show);
-        fprintf(to->out, "%s  %s\n", short_place(to, row->line), row->line->function);
-        print_callers(to, row, show);
-        lacks_lines |= !row->line->has_line && !row->line->system;
+        print_usage(to, row->used, false);
+        print_name(to, row);
+        if (usage_is_mostly_untouched(row->used))
+            fprintf(to->out, " (%s allocated, mostly untouched)",
+                    size_show(row->used.allocated).text);
+        fputc('\n', to->out);
+        print_callers(to, row);
     }
     print_rest(to, ranked->count);
-    if (lacks_lines)
-        fputs("  Source lines need the same binaries as ran, with debug information (-g).\n",
-              to->out);
+}
+
+/* Growth */
+
+static void print_changes(const printer *to, const char *title, const line_change *lines,
+                          size_t count) {
+    if (!count) return;
+    print_line_heading(to, title);
+    for (const line_change *line = lines; line < lines + rows_shown(to, count); line++) {
+        const char *phrase = trend_labels[line->trend].phrase;
+        print_usage(to, line->change, true);
+        print_name(to, line->row);
+        fprintf(to->out, *phrase ? " (grew %s)\n" : "%s\n", phrase);
+        if (!line->path->callers[0]) continue;
+        fprintf(to->out, "%*s", FIGURES_WIDTH, "");
+        print_path(to, line->path);
+    }
+    print_rest(to, count);
 }
 
 static void print_growth(const printer *to, const report *found) {
-    const moment *first = &found->moments[0], *last = &found->moments[found->moment_count - 1];
-    fprintf(to->out, "\nWhat grew in %.1f s: RSS %s, heap %s\n ",
-            (last->time_ms - first->time_ms) / 1000, size_show_change(last->rss - first->rss).text,
+    const growth *changes = &found->changes;
+    if (!changes->compared_count) return;
+    const moment *first = &series_shot(&found->all.chosen, changes->compared[0])->totals;
+    const moment *last =
+        &series_shot(&found->all.chosen, changes->compared[changes->compared_count - 1])->totals;
+    fprintf(to->out, "\nOver %zu snapshots and %s: RSS %s, heap %s\n ", changes->compared_count,
+            duration_show(last->time_ms - first->time_ms).text,
+            size_show_change(last->rss - first->rss).text,
             size_show_change(last->heap - first->heap).text);
     for (int part = 0; part < PART_COUNT; part++)
         fprintf(to->out, " %s %s%s", part_labels[part].name,
                 size_show_change(last->parts[part] - first->parts[part]).text,
                 part + 1 < PART_COUNT ? "," : "\n");
-    if (found->growth.count)
-        print_lines(to, &found->growth, size_show_change);
-    else
-        fputs("  No source line changed.\n", to->out);
+    if (changes->unclear_count)
+        fprintf(to->out, "  Lines whose change is too small to tell: %zu\n",
+                changes->unclear_count);
+    print_changes(to, "What grew", changes->grew, changes->grew_count);
+    print_changes(to, "What shrank", changes->shrank, changes->shrank_count);
 }
+
+/* Totals */
 
 static void print_totals(const printer *to, const snapshot *shot) {
     const moment *now = &shot->totals;
@@ -123,19 +168,31 @@ static void print_classes(const printer *to, const snapshot *shot) {
     print_rest(to, shot->class_count);
 }
 
+static void print_others(const printer *to, const processes *all) {
+    if (!all->other_count) return;
+    fprintf(to->out, "\nOther processes\n%12s %10s %10s  %s\n", "largest heap", "snapshots", "pid",
+            "last file, and command");
+    for (size_t i = 0; i < rows_shown(to, all->other_count); i++) {
+        const series *other = &all->others[i];
+        const snapshot *last = series_last(other);
+        fprintf(to->out, "%12s %10zu %10.0f  %s  %s\n",
+                size_show(series_shot(other, series_peak(other))->totals.heap).text, other->count,
+                last->pid, last->file, last->command);
+    }
+    print_rest(to, all->other_count);
+}
+
 void print_report(const report *found, size_t rows, FILE *out) {
     const char *folder = getcwd(NULL, 0);
     printer to = {out, rows, folder ? text_format("%s/", folder) : ""};
-    const verdict *said = &found->conclusion;
-    fprintf(out, "%s: %s\n%s\n", said->headline, said->finding, said->advice);
-    if (found->moment_count > 1) print_growth(&to, found);
-    if (found->lines.count) {
-        fputs("\nResident memory held or pinned, estimated from samples\n", out);
-        print_lines(&to, &found->lines, size_show);
-    } else {
-        fputs("\nNo live block was sampled, so there are no source lines to rank.\n", out);
+    for (size_t i = 0; i < found->verdict_count; i++) {
+        const verdict *said = &found->verdicts[i];
+        fprintf(out, "%s%s: %s\n%s\n", i ? "\n" : "", said->headline, said->finding, said->advice);
     }
-    print_totals(&to, found->latest.shot);
-    print_owners(&to, found->latest.shot);
-    print_classes(&to, found->latest.shot);
+    print_growth(&to, found);
+    print_lines(&to, found);
+    print_totals(&to, found->focus->shot);
+    print_owners(&to, found->focus->shot);
+    print_classes(&to, found->focus->shot);
+    print_others(&to, &found->all);
 }

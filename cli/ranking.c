@@ -5,34 +5,49 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void usage_add(usage *sum, usage added) {
-    sum->resident += added.resident;
-    sum->live += added.live;
-    sum->blocks += added.blocks;
+void usage_add(usage *sum, usage added, double sign) {
+    sum->resident += sign * added.resident;
+    sum->live += sign * added.live;
+    sum->pinned += sign * added.pinned;
+    sum->allocated += sign * added.allocated;
+    sum->blocks += sign * added.blocks;
+    sum->variance += added.variance;
 }
-
-static bool usage_is_zero(usage used) { return used.resident == 0 && used.live == 0; }
 
 static int usage_order(usage a, usage b) {
     int order = larger_first(a.resident, b.resident);
-    return order ? order : larger_first(a.live, b.live);
+    return order ? order : larger_first(a.allocated, b.allocated);
 }
 
 /* By name and not by address, so that ties come out the same on every run. */
-static int name_order(const frame *a, const frame *b) {
+static int text_order(const char *a, const char *b) {
     if (a == b) return 0;
-    if (!a || !b) return a ? -1 : 1;
-    int order = strcmp(a->place, b->place);
-    return order ? order : strcmp(a->function, b->function);
+    return a && b ? strcmp(a, b) : a ? -1 : 1;
+}
+
+static int frame_order(const frame *a, const frame *b) {
+    return text_order(a ? a->key : NULL, b ? b->key : NULL);
+}
+
+int ranked_line_order(const ranked_line *a, const ranked_line *b) {
+    int order = frame_order(a->line, b->line);
+    return order ? order : text_order(a->owner, b->owner);
+}
+
+static int path_line_order(const call_path *a, const call_path *b) {
+    int order = frame_order(a->line, b->line);
+    return order ? order : text_order(a->owner, b->owner);
 }
 
 static int path_name_order(const void *left, const void *right) {
     const call_path *a = left, *b = right;
-    int order = name_order(a->line, b->line);
+    int order = path_line_order(a, b);
     for (size_t i = 0; !order && i < CALLER_DEPTH; i++)
-        order = name_order(a->callers[i], b->callers[i]);
+        order = frame_order(a->callers[i], b->callers[i]);
     return order;
 }
+
+bool call_paths_equal(const call_path *a, const call_path *b) { return !path_name_order(a, b); }
 
 static int path_rank_order(const void *a, const void *b) {
     int order = usage_order(((const call_path *)a)->used, ((const call_path *)b)->used);
@@ -42,18 +57,18 @@ static int path_rank_order(const void *a, const void *b) {
 static int line_rank_order(const void *left, const void *right) {
     const ranked_line *a = left, *b = right;
     int order = usage_order(a->used, b->used);
-    return order ? order : name_order(a->line, b->line);
+    return order ? order : ranked_line_order(a, b);
 }
 
-static void paths_fill(call_path *paths, const traced_snapshot *from, double sign) {
-    for (size_t i = 0; i < from->shot->site_count; i++) {
-        const site *call = &from->shot->sites[i];
-        const trace *stack = &from->traces[i];
-        paths[i].line = stack->frames[stack->own];
-        paths[i].used = (usage){sign * call->resident, sign * call->live, sign * call->live_blocks};
-        for (size_t at = stack->own + 1, found = 0; at < stack->depth && found < CALLER_DEPTH; at++)
-            if (!stack->frames[at]->system) paths[i].callers[found++] = stack->frames[at];
-    }
+static call_path path_of(const site *call, const trace *stack) {
+    call_path path = {.line = stack->frames[stack->own], .owner = call->owner, .used = call->used};
+    for (size_t at = stack->own + 1, found = 0; at < stack->depth && found < CALLER_DEPTH; at++)
+        if (!stack->frames[at]->system) path.callers[found++] = stack->frames[at];
+    return path;
+}
+
+static bool other_instance(const frame *a, const frame *b) {
+    return a != b && strcmp(a->function, b->function) != 0;
 }
 
 /* Leaves one of each path, with those of one line together. Returns how many. */
@@ -62,28 +77,47 @@ static size_t paths_merge(call_path *paths, size_t count) {
     size_t kept = 0;
     for (size_t next = 0; next < count;) {
         call_path sum = paths[next++];
-        while (next < count && path_name_order(&sum, &paths[next]) == 0)
-            usage_add(&sum.used, paths[next++].used);
-        if (!usage_is_zero(sum.used)) paths[kept++] = sum;
+        for (; next < count && path_name_order(&sum, &paths[next]) == 0; next++) {
+            usage_add(&sum.used, paths[next].used, 1);
+            sum.several |= other_instance(sum.line, paths[next].line);
+            for (size_t i = 0; i < CALLER_DEPTH; i++)
+                sum.several |= other_instance(sum.callers[i], paths[next].callers[i]);
+        }
+        if (sum.used.resident > 0 || sum.used.allocated > 0) paths[kept++] = sum;
     }
     return kept;
 }
 
-ranking ranking_make(const traced_snapshot *now, const traced_snapshot *before) {
-    size_t count = now->shot->site_count + (before ? before->shot->site_count : 0);
-    call_path *paths = allocate_zeroed(count, sizeof *paths);
-    paths_fill(paths, now, 1);
-    if (before) paths_fill(paths + now->shot->site_count, before, -1);
-    count = paths_merge(paths, count);
+static ranked_line line_of(call_path *paths, size_t count) {
+    qsort(paths, count, sizeof *paths, path_rank_order);
+    ranked_line sum = {.line = paths->line,
+                       .owner = paths->owner,
+                       .function = paths->line->function,
+                       .paths = paths,
+                       .path_count = count};
+    for (size_t i = 0; i < count; i++) {
+        usage_add(&sum.used, paths[i].used, 1);
+        if (paths[i].several || other_instance(sum.line, paths[i].line))
+            sum.function = sum.line->generic;
+    }
+    return sum;
+}
 
-    ranking ranked = {allocate_zeroed(count, sizeof(ranked_line)), 0};
-    for (size_t next = 0; next < count;) {
-        ranked_line sum = {.line = paths[next].line, .paths = &paths[next]};
-        for (; next < count && paths[next].line == sum.line; next++, sum.path_count++)
-            usage_add(&sum.used, paths[next].used);
-        qsort(sum.paths, sum.path_count, sizeof *paths, path_rank_order);
-        if (!usage_is_zero(sum.used)) ranked.lines[ranked.count++] = sum;
+ranking ranking_make(const snapshot *shot, const trace *traces) {
+    call_path *paths = allocate_zeroed(shot->site_count, sizeof *paths);
+    for (size_t i = 0; i < shot->site_count; i++) paths[i] = path_of(&shot->sites[i], &traces[i]);
+    size_t count = paths_merge(paths, shot->site_count);
+
+    ranking ranked = {allocate_zeroed(count, sizeof(ranked_line)), 0, paths};
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && path_line_order(&paths[first], &paths[end]) == 0) end++;
+        ranked.lines[ranked.count++] = line_of(&paths[first], end - first);
     }
     qsort(ranked.lines, ranked.count, sizeof(ranked_line), line_rank_order);
     return ranked;
+}
+
+void ranking_free(ranking *ranked) {
+    free(ranked->lines);
+    free(ranked->paths);
 }

@@ -89,10 +89,11 @@ static void apply_flags(int count, char **arguments) {
                                             {"profile", required_argument, NULL, 'p'},
                                             {"profile-signal", required_argument, NULL, 'g'},
                                             {"profile-every", required_argument, NULL, 'e'},
+                                            {"profile-keep", required_argument, NULL, 'k'},
                                             {"options", required_argument, NULL, 'o'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
-    bool profiled = false, repeated = false;
+    bool profiled = false, needs_file = false;
     for (int option; (option = next_option(count, arguments, options, true)) != -1;) {
         switch (option) {
         case 's': add_options("stats=1"); break;
@@ -107,19 +108,23 @@ static void apply_flags(int count, char **arguments) {
             break;
         case 'g':
             add_options(text_format("profile_signal=%d", parse_signal(optarg)));
-            repeated = true;
+            needs_file = true;
             break;
         case 'e':
             if (!parse_positive(optarg))
                 fail("--profile-every: '%s' is not a whole number of seconds above 0", optarg);
             add_options(text_format("profile_every=%d", parse_positive(optarg)));
-            repeated = true;
+            needs_file = true;
+            break;
+        case 'k': /* the library names a bad value */
+            add_options(text_format("profile_keep=%s", escape_value(optarg)));
+            needs_file = true;
             break;
         default: add_options(optarg); profiled |= names_profile(optarg);
         }
     }
     bool has_file = names_profile(getenv("TARN_OPTIONS"));
-    if (repeated && !has_file) fail("--profile-signal and --profile-every need --profile FILE");
+    if (needs_file && !has_file) fail("the other --profile flags need --profile FILE");
     /* Under an outer profiled run and with no file of its own, this is just another child. */
     if (profiled || (has_file && !getenv("TARN_PROFILE_PID")))
         set_variable("TARN_PROFILE_PID", text_format("%d", getpid()));

@@ -5,12 +5,17 @@
 #include <ctype.h>
 #include <errno.h>
 #include <jansson.h>
+#include <math.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
-enum { VERSION = 1, MAX_FILE_MIB = 128, MAX_FILE_SIZE = MAX_FILE_MIB << 20, MAX_DEPTH = 256 };
+enum { VERSION = 1, MAX_FILE_SIZE = 128 << 20, MAX_DEPTH = 256 };
+/* Writers that do not mark truncated stacks stopped at this depth. */
+enum { UNMARKED_DEPTH = 64 };
 #define MAX_AMOUNT ((1LL << 53) - 1)
 #define HEX_DIGITS "0123456789abcdefABCDEF"
 
@@ -20,46 +25,77 @@ const struct part_label part_labels[PART_COUNT] = {
     {"metadata", "Tarn's own records"},
 };
 
+const char *const reason_names[REASON_COUNT] = {"unknown", "request", "signal", "timer",
+                                                "peak",    "refusal", "exit"};
+
+/* The first fault ends the reading, however deep in the document it lies. */
+static struct {
+    jmp_buf start;
+    const char *problem;
+} reading;
+
+#define refuse(...) (reading.problem = text_format(__VA_ARGS__), longjmp(reading.start, 1))
+
 /* Parsing */
 
 typedef struct {
-    const char *path;
-    FILE *file;
+    gzFile file; /* zlib passes on what is not compressed */
     size_t size;
+    const char *fault; /* continues the file's name */
 } source;
 
-static void check_size(const char *path, uint64_t size) {
-    if (size > MAX_FILE_SIZE)
-        fail("%s is too large: a snapshot is at most %d MiB", path, MAX_FILE_MIB);
-}
+static const char too_large[] = "is too large: a snapshot is at most 128 MiB";
 
-/* Counts what it reads, since a pipe has no size to check beforehand. */
+/* Counts what it reads, since neither a pipe nor a compressed file has a size to check first. */
 static size_t source_read(void *buffer, size_t capacity, void *context) {
     source *from = context;
-    size_t length = fread(buffer, 1, capacity, from->file);
-    if (ferror(from->file)) fail("cannot read %s: %s", from->path, strerror(errno));
-    check_size(from->path, from->size += length);
-    return length;
+    int length = gzread(from->file, buffer, (unsigned)capacity), code;
+    gzerror(from->file, &code);
+    if (code == Z_ERRNO)
+        from->fault = text_format("cannot be read: %s", strerror(errno));
+    else if (code == Z_BUF_ERROR)
+        from->fault = "is truncated: it ends in the middle of the compressed data";
+    else if (code != Z_OK)
+        from->fault = "is damaged: its gzip data is invalid";
+    else if (from->size + (size_t)length > MAX_FILE_SIZE)
+        from->fault = too_large;
+    else if (!from->size && length >= 2 &&
+             (!memcmp(buffer, "\xFF\xFE", 2) || !memcmp(buffer, "\xFE\xFF", 2)))
+        from->fault = "has the byte order mark of UTF-16; convert it with iconv -f UTF-16 -t UTF-8";
+    if (from->fault) return (size_t)-1;
+    if (!from->size && length >= 3 && !memcmp(buffer, "\xEF\xBB\xBF", 3)) memset(buffer, ' ', 3);
+    from->size += (size_t)length;
+    return (size_t)length;
 }
 
 static json_t *parse(const char *path) {
-    source from = {path, fopen(path, "re"), 0};
     struct stat status;
-    if (!from.file || fstat(fileno(from.file), &status))
-        fail("cannot read %s: %s", path, strerror(errno));
-    check_size(path, (uint64_t)status.st_size);
+    if (stat(path, &status) == 0 && status.st_size > MAX_FILE_SIZE)
+        refuse("%s %s", path, too_large);
+    source from = {.file = gzopen(path, "re")};
+    if (!from.file) refuse("cannot read %s: %s", path, strerror(errno));
 
     json_error_t error;
     json_t *root = json_load_callback(source_read, &from, JSON_REJECT_DUPLICATES, &error);
-    fclose(from.file);
+    gzclose(from.file);
+    if (from.fault) refuse("%s %s", path, from.fault);
     if (root) return root;
-    if (!from.size) fail("%s is empty, not a Tarn snapshot", path);
+    if (!from.size) refuse("%s is empty, not a Tarn snapshot", path);
     if (json_error_code(&error) == json_error_premature_end_of_input &&
         (size_t)error.position == from.size)
-        fail("%s is truncated: it ends after %zu bytes, in the middle of the data", path,
-             from.size);
-    fail("%s is not a Tarn snapshot, or is damaged: invalid JSON at line %d, column %d: %s", path,
-         error.line, error.column, error.text);
+        refuse("%s is truncated: it ends after %zu bytes, in the middle of the data", path,
+               from.size);
+    refuse("%s is not a Tarn snapshot, or is damaged: invalid JSON at line %d, column %d: %s", path,
+           error.line, error.column, error.text);
+}
+
+bool snapshot_is_likely(const char *path) {
+    char start[256] = "";
+    gzFile file = gzopen(path, "re");
+    if (!file) return true; /* so that reading it says why not */
+    gzread(file, start, sizeof start - 1);
+    gzclose(file);
+    return strstr(start, "\"tarn-snapshot\"");
 }
 
 /* Members */
@@ -80,8 +116,8 @@ static const char *node_path(const node *at) {
 }
 
 static void expect(node at, bool holds, const char *what) {
-    if (!at.value) fail("%s is missing", node_path(&at));
-    if (!holds) fail("%s must be %s", node_path(&at), what);
+    if (!at.value) refuse("%s is missing", node_path(&at));
+    if (!holds) refuse("%s must be %s", node_path(&at), what);
 }
 
 static node member(const node *object, const char *name) {
@@ -103,6 +139,12 @@ static double amount(const node *object, const char *name) {
     json_int_t value = json_is_integer(at.value) ? json_integer_value(at.value) : -1;
     expect(at, value >= 0 && value <= MAX_AMOUNT, "a whole number from 0 to 2^53 - 1");
     return (double)value;
+}
+
+static bool has(const node *object, const char *name) { return member(object, name).value; }
+
+static double amount_or(const node *object, const char *name, double otherwise) {
+    return has(object, name) ? amount(object, name) : otherwise;
 }
 
 static const char *as_string(node at) {
@@ -183,15 +225,40 @@ static void read_module(const node *at, void *result) {
 
 static void read_address(const node *at, void *result) { *(uint64_t *)result = as_address(*at); }
 
+static usage read_usage(const node *at) {
+    usage used = {.blocks = amount(at, "live_blocks"),
+                  .allocated = amount(at, "live"),
+                  .resident = amount(at, "resident")};
+    used.pinned = amount_or(at, "pinned", fmax(used.resident - used.allocated, 0));
+    expect(member(at, "resident"), used.pinned <= used.resident, "at least pinned");
+    used.live = used.resident - used.pinned;
+
+    /* Without a stated error, the samples are taken to be independent and of equal weight. */
+    double samples = amount(at, "samples");
+    double share = samples > 0 ? fmax(1 / samples - 1 / fmax(used.blocks, 1), 0) : 1;
+    used.variance = pow(amount_or(at, "error", used.resident * sqrt(share)), 2);
+    return used;
+}
+
+static char *read_site_owner(node at) {
+    char *kind = as_printable(member(&at, "kind")), *name = as_printable(member(&at, "name"));
+    char *label = *name ? text_format("%s \"%s\"", kind, name) : text_format("unnamed %s", kind);
+    free(kind);
+    free(name);
+    return label;
+}
+
 static void read_site(const node *at, void *result) {
     site *call = result;
     node stack = member(at, "stack");
     expect(stack, length_of(stack) <= MAX_DEPTH, "at most 256 addresses");
     call->stack = as_array(stack, &call->depth, sizeof(uint64_t), read_address, NULL);
-    amount(at, "samples"); /* only checked */
-    call->live_blocks = amount(at, "live_blocks");
-    call->live = amount(at, "live");
-    call->resident = amount(at, "resident");
+    call->used = read_usage(at);
+    if (has(at, "owner")) call->owner = read_site_owner(member(at, "owner"));
+    node cut = member(at, "truncated");
+    if (cut.value) expect(cut, json_is_boolean(cut.value), "true or false");
+    call->truncated =
+        cut.value ? json_is_true(cut.value) : !has(at, "error") && call->depth == UNMARKED_DEPTH;
 }
 
 static void read_range(const node *at, void *result) {
@@ -245,22 +312,35 @@ static int range_order(const void *a, const void *b) {
 static void check_format(const node *root) {
     const char *format = json_string_value(json_object_get(root->value, "format"));
     if (!format || strcmp(format, "tarn-snapshot") != 0)
-        fail("%s is not a Tarn snapshot: it is JSON, but its format is not \"tarn-snapshot\"",
-             root->name);
+        refuse("%s is not a Tarn snapshot: it is JSON, but its format is not \"tarn-snapshot\"",
+               root->name);
     double version = amount(root, "version");
     if (version > VERSION)
-        fail("%s has format version %.0f, newer than the version %d that this tarn reads; "
-             "use a newer tarn",
-             root->name, version, VERSION);
+        refuse("%s has format version %.0f, newer than the version %d that this tarn reads; "
+               "use a newer tarn",
+               root->name, version, VERSION);
     expect(member(root, "version"), version >= 1, "at least 1");
 }
 
-snapshot *snapshot_read(const char *path) {
+/* A newer writer may have reasons that this reader does not know. */
+static enum reason read_reason(const node *root) {
+    const char *name = has(root, "reason") ? as_string(member(root, "reason")) : "";
+    for (enum reason known = 0; known < REASON_COUNT; known++)
+        if (!strcmp(name, reason_names[known])) return known;
+    return REASON_UNKNOWN;
+}
+
+static snapshot *read_file(const char *path) {
     node root = {parse(path), NULL, path, 0};
     check_format(&root);
 
     snapshot *shot = allocate_zeroed(1, sizeof *shot);
+    shot->file = text_printable(path);
     shot->pid = amount(&root, "pid");
+    shot->first_pid = amount_or(&root, "first_pid", shot->pid);
+    shot->started_us = amount_or(&root, "started_us", 0);
+    shot->reason = read_reason(&root);
+    shot->refused = amount_or(&root, "refused", 0);
     shot->command = read_command(member(&root, "command"));
     shot->totals = read_totals(&root);
     shot->classes = as_array(member(&root, "classes"), &shot->class_count, sizeof(size_class),
@@ -281,6 +361,12 @@ snapshot *snapshot_read(const char *path) {
     return shot;
 }
 
+snapshot *snapshot_read(const char *path, const char **problem) {
+    if (setjmp(reading.start) == 0) return read_file(path);
+    *problem = reading.problem;
+    return NULL;
+}
+
 void snapshot_free(snapshot *shot) {
     for (size_t i = 0; i < shot->owner_count; i++) {
         free(shot->owners[i].kind);
@@ -290,9 +376,12 @@ void snapshot_free(snapshot *shot) {
         free(shot->modules[i].path);
         free(shot->modules[i].build_id);
     }
-    for (size_t i = 0; i < shot->site_count; i++) free(shot->sites[i].stack);
+    for (size_t i = 0; i < shot->site_count; i++) {
+        free(shot->sites[i].stack);
+        free(shot->sites[i].owner);
+    }
     for (size_t i = 0; i < shot->range_count; i++) free(shot->ranges[i].cells);
-    void *members[] = {shot->command, shot->classes, shot->owners,
+    void *members[] = {shot->file,    shot->command, shot->classes, shot->owners,
                        shot->modules, shot->sites,   shot->ranges};
     for (size_t i = 0; i < COUNT_OF(members); i++) free(members[i]);
     free(shot);

@@ -1,4 +1,4 @@
-/* When snapshots are written, and to which files. A signal or a timer wakes a thread to write one:
+/* When snapshots are written. A signal or a timer wakes a thread to write one:
  * a handler may have interrupted malloc, and a program that sleeps makes no calls to ride on. */
 #include <tarn/profile.h>
 
@@ -8,6 +8,7 @@
 #include "os/process.h"
 #include "os/report.h"
 #include "os/snapshot.h"
+#include "profile/files.h"
 #include "profile/profile.h"
 #include "profile/samples.h"
 #include "profile/snapshot.h"
@@ -15,50 +16,19 @@
 #include "runtime/world.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum { LONGEST_SLEEP_MILLISECONDS = 500 };
-_Static_assert((int)OPTION_TEXT_SIZE <= (int)OS_PATH_SIZE, "the option fits");
 
-/* The lock comes before all of the heap's. Fork takes it too, as os_each_module requires. */
-static struct {
-    struct lock lock;
-    char path[OS_PATH_SIZE];
-    unsigned long first_process;
-    unsigned written;
-    bool exiting;
-} files;
+/* It guards profile/files.h, and comes before all of the heap's locks. Fork takes it too, as
+ * os_each_module requires. */
+static struct lock files_lock;
 
 static _Atomic uint32_t signalled;
 
-static int write_file(const char *path) {
-    struct text text = {0};
-    snapshot_write(&text);
-    int error = text.failed ? ENOMEM : os_replace_file(path, text.bytes, text.length);
-    text_release(&text);
-    return error;
-}
-
-/* Writes FILE[.pidPID][.NUMBER], and says so if it cannot. Returns 0 or an error number. */
-static int write_own_file(bool at_exit) {
-    char path[OS_PATH_SIZE + 64], process[32] = "", number[32] = "";
-    lock_acquire(&files.lock);
-    if (os_process_id() != files.first_process)
-        snprintf(process, sizeof process, ".pid%lu", os_process_id());
-    if (!at_exit) snprintf(number, sizeof number, ".%u", files.written + 1);
-    snprintf(path, sizeof path, "%s%s%s", files.path, process, number);
-    int error = files.exiting ? ECANCELED : write_file(path);
-    files.written += !error;
-    files.exiting |= at_exit;
-    lock_release(&files.lock);
-
-    if (error && error != ECANCELED) {
-        char line[sizeof path + 128];
-        int length = snprintf(line, sizeof line, "tarn: cannot write the snapshot %s: %.64s\n",
-                              path, error == EINVAL ? "not a regular file" : strerror(error));
-        os_write_last_words(line, (size_t)length);
-    }
+static int write_own_file(enum snapshot_reason reason) {
+    lock_acquire(&files_lock);
+    int error = files_write_own(reason, 0);
+    lock_release(&files_lock);
     return error;
 }
 
@@ -71,11 +41,11 @@ int tarn_profile_write(const char *path) {
     engine_ensure_started();
     int error = EINVAL;
     if (path && *path) {
-        lock_acquire(&files.lock);
-        error = write_file(path);
-        lock_release(&files.lock);
-    } else if (!path && files.path[0]) {
-        error = write_own_file(false);
+        lock_acquire(&files_lock);
+        error = files_write_at(path);
+        lock_release(&files_lock);
+    } else if (!path && files_are_named()) {
+        error = write_own_file(SNAPSHOT_REQUEST);
     }
     return error ? fail_status(error) : 0;
 }
@@ -99,7 +69,8 @@ static void write_when_asked(void) {
         then = now;
         bool due = period && waited >= period;
         if (due) waited %= period;
-        if (atomic_exchange(&signalled, 0) || due) write_own_file(false);
+        bool asked = atomic_exchange(&signalled, 0);
+        if (asked || due) write_own_file(asked ? SNAPSHOT_SIGNAL : SNAPSHOT_TIMER);
     }
 }
 
@@ -114,19 +85,19 @@ static THREAD_LOCAL bool locked_for_fork;
 /* A lone thread takes no lock, so that it can fork from a signal handler. */
 static void before_fork(void) {
     locked_for_fork = !os_single_threaded();
-    if (locked_for_fork) lock_acquire(&files.lock);
+    if (locked_for_fork) lock_acquire(&files_lock);
 }
 
 static void after_fork(void) {
-    if (locked_for_fork) lock_release(&files.lock);
+    if (locked_for_fork) lock_release(&files_lock);
 }
 
 static void after_fork_in_child(void) {
     after_fork();
-    files.written = 0;
-    files.exiting = false;
     atomic_store(&signalled, 0);
-    if (files.path[0]) start_writer();
+    if (!files_are_named()) return;
+    files_note_process();
+    start_writer();
 }
 
 void profile_choose_mode(void) {
@@ -144,10 +115,7 @@ void profile_start(void) {
         message_print("snapshots will name no source lines: %s",
                       malloc_mode ? "the debug mode is on" : "no memory for the profiler");
 
-    const char *first = os_environment("TARN_PROFILE_PID");
-    files.first_process = first && *first ? strtoul(first, NULL, 10) : os_process_id();
-    memcpy(files.path, options.profile, sizeof options.profile);
-    os_make_absolute(files.path);
+    files_name(options.profile);
     os_keep_error_stream();
     if (options.profile_signal && !os_on_signal(options.profile_signal, note_signal))
         message_print("signal %d cannot ask for snapshots", options.profile_signal);
@@ -155,5 +123,5 @@ void profile_start(void) {
 }
 
 __attribute__((destructor(101))) static void write_at_exit(void) {
-    if (files.path[0] && !world_is_stuck_at_exit()) write_own_file(true);
+    if (files_are_named() && !world_is_stuck_at_exit()) write_own_file(SNAPSHOT_EXIT);
 }

@@ -30,9 +30,19 @@ static void write_module(const struct os_module *module, void *text) {
     text_add(text, "\"}");
 }
 
-void snapshot_write(struct text *text) {
-    text_add(text, "{\"format\":\"tarn-snapshot\",\"version\":1,\"time_ms\":%" PRIu64 ",\n",
-             os_wall_milliseconds());
+static void write_origin(const struct snapshot_origin *origin, struct text *text) {
+    static const char *const reasons[] = {"request", "signal", "timer", "peak", "refusal", "exit"};
+    text_add(text, SNAPSHOT_OWN_START "\"first_pid\":%lu,\n", origin->started_us,
+             origin->first_process);
+    text_add(text, "\"time_ms\":%" PRIu64 ",\"reason\":\"%s\",", os_wall_microseconds() / 1000,
+             reasons[origin->reason]);
+    uint64_t refused = origin->refused, most = (UINT64_C(1) << 53) - 1;
+    if (origin->reason == SNAPSHOT_REFUSAL)
+        text_add(text, "\"refused\":%" PRIu64 ",", refused < most ? refused : most);
+}
+
+void snapshot_write(const struct snapshot_origin *origin, struct text *text) {
+    write_origin(origin, text);
     write_command(text);
     text_add(text, ",\n");
 

@@ -137,6 +137,17 @@ static bool read_status(const char *text, void *target) {
 const struct option_type option_status = {.read = read_status,
                                           .valid = "none, or an exit status from 1 to 255"};
 
+static bool read_count(const char *text, void *target) {
+    uint64_t value = INT_MAX;
+    if (!IS_ONE_OF(text, "all", "unlimited") && !read_serial(text, &value)) return false;
+    if (!value || value > INT_MAX) return false;
+    *(int *)target = (int)value;
+    return true;
+}
+
+const struct option_type option_count = {.read = read_count,
+                                         .valid = "all, or a whole number from 1 up"};
+
 static bool read_seconds(const char *text, void *target) {
     uint64_t count;
     const char *unit = read_digits(text, &count);

@@ -20,6 +20,7 @@ extern INTERNAL const struct option_type option_huge_pages; /* enum huge_pages *
 extern INTERNAL const struct option_type option_listing;    /* enum leak_listing */
 extern INTERNAL const struct option_type option_serial;     /* uint64_t */
 extern INTERNAL const struct option_type option_status;     /* int */
+extern INTERNAL const struct option_type option_count;      /* int */
 extern INTERNAL const struct option_type option_seconds;    /* int */
 extern INTERNAL const struct option_type option_signal;     /* int */
 extern INTERNAL const struct option_type option_path;       /* char[OPTION_TEXT_SIZE] */

@@ -8,8 +8,11 @@
 #include <stdio.h>
 #include <string.h>
 
-struct options options = {
-    .retain = RETAIN_AUTOMATIC, .watch = true, .quarantine = 4 * MIB, .leaks = LEAKS_LOST};
+struct options options = {.retain = RETAIN_AUTOMATIC,
+                          .watch = true,
+                          .quarantine = 4 * MIB,
+                          .leaks = LEAKS_LOST,
+                          .profile_keep = 64};
 
 /* An option has the name of its field. */
 #define OPTION(field, type)                                                                        \
@@ -28,7 +31,7 @@ static const struct option {
     OPTION(break_at, option_serial),       OPTION(fail_at, option_serial),
     OPTION(stats, option_switch),          OPTION(profile, option_path),
     OPTION(profile_signal, option_signal), OPTION(profile_every, option_seconds),
-    OPTION(suppressions, option_input),
+    OPTION(profile_keep, option_count),    OPTION(suppressions, option_input),
 };
 
 /* Capitals and hyphens are as good as small letters and underscores, and --name as name. */

@@ -26,6 +26,7 @@ struct options {
     uint64_t break_at, fail_at;
     bool stats;
     int profile_signal, profile_every; /* 0 for none */
+    int profile_keep;
     char profile[OPTION_TEXT_SIZE];
 };
 

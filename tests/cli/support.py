@@ -1,4 +1,4 @@
-"""Runs the command, and makes snapshots around real runs of subject.cpp."""
+"""Runs the command, on whole programs or on snapshots made around real runs of subject.cpp."""
 
 import json
 import os
@@ -13,7 +13,9 @@ from urllib.parse import quote
 HERE = Path(__file__).resolve().parent
 FIXTURE = HERE / "version-1.json"
 TARN, PROBE, SUBJECT = (Path(os.environ[name]) for name in ("TARN", "PROBE", "SUBJECT"))
+SERVER, SUSPECTS, LIBRARY = (Path(os.environ[name]) for name in ("SERVER", "SUSPECTS", "LIBRARY"))
 MIB = 1 << 20
+PATIENCE_SECONDS = 120
 
 for name in ("DEBUGINFOD_URLS", "TARN_OPTIONS", "TARN_PROFILE_PID", "LD_PRELOAD"):
     os.environ.pop(name, None)
@@ -55,7 +57,7 @@ def site(stack, live, resident):
     blocks = int(live * MIB) // 64
     return {
         "stack": stack,
-        "samples": blocks // 8192,
+        "samples": blocks,
         "live_blocks": blocks,
         "live": int(live * MIB),
         "resident": int(resident * MIB),
@@ -96,6 +98,50 @@ class Case(unittest.TestCase):
         self.assertEqual(result.returncode, 0, result.stderr)
         return result
 
+    def findings(self, *arguments):
+        return json.loads(self.report("--json", *arguments).stdout)
+
     def assert_fails(self, result, status, message):
         self.assertIn(message, result.stderr)
         self.assertEqual((result.returncode, result.stdout), (status, ""))
+
+
+def pprof(profile, *flags):
+    """What Go's pprof prints of a profile, with sizes in MiB."""
+    result = run("go", "tool", "pprof", "-unit=MB", *flags, profile, check=True)
+    assert result.stderr == "", result.stderr
+    return result.stdout
+
+
+class ProfileCase(Case):
+    def setUp(self):
+        super().setUp()
+        self.file = self.folder / "heap"
+
+    def serve(self, *steps, flags=(), program=SERVER):
+        result = run(TARN, "run", "--profile", self.file, *flags, program, *steps)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+
+    def suspect(self, *arguments, flags=()):
+        self.serve(*map(str, arguments), flags=flags, program=SUSPECTS)
+
+    def names(self):
+        return sorted(os.listdir(self.folder))
+
+    def start(self, *steps, flags=(), program=SERVER):
+        command = [TARN, "run", "--profile", self.file, *flags, program, *steps]
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.kill)
+        return process
+
+    def finish(self, process):
+        process.communicate(b"\n", timeout=PATIENCE_SECONDS)
+        self.assertEqual(process.returncode, 0)
+
+    def load(self, suffix=""):
+        """Waits for the file. Since it appears whole, it can be read at once."""
+        path, deadline = Path(f"{self.file}{suffix}"), time.monotonic() + PATIENCE_SECONDS
+        while not path.exists() and time.monotonic() < deadline:
+            time.sleep(0.002)
+        return json.loads(path.read_text())

@@ -1,5 +1,6 @@
 """What tarn report accepts as a snapshot, and what it says about the rest."""
 
+import gzip
 import json
 import os
 import re
@@ -32,13 +33,43 @@ class InputTest(Case):
         output = " ".join(self.report(FIXTURE).stdout.split())
         for expected in [
             "Mostly fragmentation: 62.5 MiB of the heap's 82.8 MiB (76%)",
-            "source line 60.0 MiB 512.0 KiB 8192 server+0x11a8",
+            "source line 60.0 MiB 120.0 MiB 512.0 KiB 8192 server+0x11a8",
             "Process 4242: ./server --name=café 88.0 MiB RSS, of which 84.0 MiB is anonymous",
             '2.0 MiB 1.0 MiB arena 100% "requests" 64.0 KiB 23.4 KiB pool nodes',
             "spans 64 3.5 MiB 57344 61.5 MiB 512.0 KiB 1040",
             "large 5.0 MiB",
         ]:
             self.assertIn(expected, output)
+
+    def test_a_snapshot_that_the_first_release_wrote_opens_whole(self):
+        path = HERE / "version-1-real.json"
+        written, found = json.loads(path.read_text()), self.findings(path)
+        self.assertEqual((found["pid"], found["command"]), (written["pid"], "./pinning"))
+        self.assertEqual(found["verdicts"][0]["kind"], "fragmentation")
+        self.assertEqual(found["verdicts"][0]["line"]["place"], found["lines"][0]["place"])
+        self.assertEqual(
+            [found["lines"][0][name] for name in ("allocated", "blocks")], [640000, 10000]
+        )
+        self.assertLessEqual(written["resident"].items(), found["snapshots"][0].items())
+        self.assertEqual(
+            [(row["allocated"], row["resident"]) for row in found["stacks"]],
+            [(row["live"], row["resident"]) for row in written["sites"]],
+        )
+        self.assertCountEqual(
+            [(row["size"], row["live"], row["pinned"]) for row in found["classes"]],
+            [(row["size"], row["live"], row["pinned"]) for row in written["classes"]],
+        )
+
+    def test_files_as_other_tools_leave_them(self):
+        plain, expected = FIXTURE.read_bytes(), self.report(FIXTURE).stdout
+        marked = b"\xef\xbb\xbf" + plain.replace(b"\n", b"\r\n")
+        for content in gzip.compress(plain), marked, gzip.compress(marked):
+            (self.folder / "heap").write_bytes(content)
+            for operand in self.folder / "heap", self.folder:
+                self.assertEqual(self.report(operand).stdout, expected)
+        self.assert_refused(plain.decode().encode("utf-16"), "byte order mark of UTF-16")
+        self.assert_refused(gzip.compress(plain)[:-20], "middle of the compressed data")
+        self.assert_refused(gzip.compress(plain)[:-8] + bytes(8), "gzip data is invalid")
 
     def test_documented_example_opens_through_a_pipe(self):
         page = (HERE / "../../docs/snapshot-format.md").read_text()
@@ -79,7 +110,7 @@ class InputTest(Case):
 
     def test_unreadable(self):
         self.assert_fails(run(TARN, "report", FIXTURE, "absent"), 1, "absent: No such file")
-        self.assert_fails(run(TARN, "report", self.folder), 1, "Is a directory")
+        self.assert_fails(run(TARN, "report", self.folder), 1, "no snapshot in the folder")
 
     def test_every_member_is_checked_and_named(self):
         for container, key, path in list(members(self.snapshot))[1:]:
@@ -121,8 +152,19 @@ class InputTest(Case):
             (["report", FIXTURE, "--html"], "--html needs a value"),
             (["report", FIXTURE, "--html", "--top=1"], "--html needs a value before"),
             (["report", FIXTURE, "--top=0"], "--top"),
+            (["report", FIXTURE, "--at=noon"], "neither peak nor last"),
+            (["report", FIXTURE, "--sysroot", FIXTURE], "is not a folder"),
         ]:
             self.assert_fails(run(TARN, *arguments), 2, message)
+
+    def test_every_member_of_the_json_is_in_the_manual(self):
+        snapshot = self.snapshot | {"time_ms": 0, "sites": []}
+        self.save(snapshot, "heap.1"), self.save(snapshot | {"pid": 1}, "heap.pid1")
+        found = self.findings(self.save(self.snapshot, "heap"))
+        self.assertTrue(found["growth"]["grew"] and found["other_processes"])
+        names = {key for _, key, _ in members(found) if isinstance(key, str)}
+        manual = (HERE / "../../docs/report-json.md").read_text()
+        self.assertEqual(names - set(re.findall(r"`(\w+)`", manual)), set())
 
     def test_every_flag_is_in_the_manuals(self):
         flags = set(re.findall(r"--[a-z][-a-z]+", run(TARN, "--help", check=True).stdout))

@@ -5,15 +5,13 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 import time
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import HERE, MIB, TARN, Case, place, run
+from support import HERE, LIBRARY, MIB, SERVER, TARN, ProfileCase, place, pprof, run
 
-SERVER, LIBRARY, EXAMPLE = (Path(os.environ[name]) for name in ("SERVER", "LIBRARY", "EXAMPLE"))
-PATIENCE_SECONDS = 120
+EXAMPLE = Path(os.environ["EXAMPLE"])
 
 
 def line(comment):
@@ -23,34 +21,6 @@ def line(comment):
 def first_row(report, heading="source line"):
     """The first line of the table under this heading, with the ways of reaching it."""
     return re.search(rf"{heading}\n(.*\n(?: +from .*\n)*)", report)[1]
-
-
-class ProfileCase(Case):
-    def setUp(self):
-        super().setUp()
-        self.file = self.folder / "heap"
-
-    def serve(self, *steps, flags=(), program=SERVER):
-        result = run(TARN, "run", "--profile", self.file, *flags, program, *steps)
-        self.assertEqual((result.returncode, result.stderr), (0, ""))
-
-    def start(self, *steps, flags=(), program=SERVER):
-        command = [TARN, "run", "--profile", self.file, *flags, program, *steps]
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.addCleanup(process.__exit__, None, None, None)
-        self.addCleanup(process.kill)
-        return process
-
-    def finish(self, process):
-        process.communicate(b"\n", timeout=PATIENCE_SECONDS)
-        self.assertEqual(process.returncode, 0)
-
-    def load(self, suffix=""):
-        """Waits for the file. Since it appears whole, it can be read at once."""
-        path, deadline = Path(f"{self.file}{suffix}"), time.monotonic() + PATIENCE_SECONDS
-        while not path.exists() and time.monotonic() < deadline:
-            time.sleep(0.002)
-        return json.loads(path.read_text())
 
 
 class ReportTest(ProfileCase):
@@ -96,16 +66,16 @@ class ReportTest(ProfileCase):
     def test_two_snapshots_show_what_grew(self):
         self.serve("hold=30", "leak=1", "snapshot", "leak=8")
         report = self.report(self.file, f"{self.file}.1").stdout
-        self.assertRegex(report, rf"^Mostly live.*{line('table')}")
+        self.assertRegex(report, rf"^Growing: {line('leak')}.*\n.*\n\nMostly live.*{line('table')}")
         grew = report[report.index("What grew") :]
         self.assertRegex(first_row(grew), rf"\+8\.0 MiB .*{line('leak')}")
 
     def test_pprof_opens_the_export(self):
         self.serve("hold=12", "pin=64")
         self.report(self.file, "--pprof", self.folder / "export")
-        output = run("google-pprof", "--text", SERVER, self.folder / "export").stdout
-        self.assertRegex(output, r"(?m)^ +12\.0 .* hold\b")
-        self.assertRegex(output, r"(?m)^ +0\.6 .* pin\b")
+        output = pprof(self.folder / "export", "-top", "-inuse_space")
+        self.assertRegex(output, r"(?m)^ +1[23](\.\d+)?MB .* hold\b")
+        self.assertRegex(output, r"(?m)^ +0\.6\d*MB .* pin\b")
 
     def test_a_statically_linked_tarn_is_not_blamed(self):
         program, export, root = self.folder / "pinning", self.folder / "export", HERE.parents[1]
@@ -117,8 +87,7 @@ class ReportTest(ProfileCase):
                 run(program, env={"TARN_OPTIONS": f"profile={self.file}"}, check=True)
                 report = self.report(self.file, "--pprof", export).stdout
                 self.assertRegex(first_row(report), r"pinning\.c:\d+  remember\n +from parse")
-                output = run("google-pprof", "--text", program, export).stdout
-                self.assertRegex(output, r"(?m)^ +0\.6 .* remember\b")
+                self.assertRegex(pprof(export, "-top"), r"cum%\n.* remember\n")
                 leaks = run(program, env={"TARN_OPTIONS": "debug,leaks=all"}, check=True).stderr
                 self.assertIn("640000 bytes in 10000 blocks", leaks)
 
@@ -147,7 +116,8 @@ class TriggerTest(ProfileCase):
         self.assertEqual(self.load(".1")["resident"]["live"] // MIB, 4)
         self.finish(process)
         suffixes = "", ".1", f".pid{child}", f".pid{child}.1", f".pid{child}.2"
-        self.assertEqual(sorted(os.listdir(self.folder)), [f"heap{end}" for end in suffixes])
+        names = [name for name in self.names() if not name.endswith(".peak")]
+        self.assertEqual(names, [f"heap{end}" for end in suffixes])
         self.assertIn(line("leak"), first_row(self.report(f"{self.file}.pid{child}").stdout))
 
     def test_timer_runs_while_the_program_sleeps_and_ends_with_it(self):
@@ -163,13 +133,13 @@ class TriggerTest(ProfileCase):
 
     def test_executed_child_has_a_file_of_its_own(self):
         self.serve("-c", f"'{SERVER}' hold=4; exec '{SERVER}' hold=2", program="sh")
-        (child,) = self.folder.glob("heap.pid*")
+        (child,) = self.folder.glob("heap.pid*[0-9]")
         self.assertEqual(json.loads(child.read_text())["command"][1:], ["hold=4"])
         self.assertEqual(self.load()["command"][1:], ["hold=2"])
 
     def test_threads_forks_and_exceptions_together(self):
         self.serve("storm=20")
-        children = list(self.folder.glob("heap.pid*"))
+        children = list(self.folder.glob("heap.pid*[0-9]"))
         self.assertEqual(len(children), 20)
         for path in children:
             self.assertGreaterEqual(json.loads(path.read_text())["resident"]["live"], MIB)

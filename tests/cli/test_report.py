@@ -4,10 +4,11 @@ import os
 import random
 import re
 import shutil
+from urllib.parse import unquote
 
 from support import HERE, HOLDINGS, MIB, PROBE, SUBJECT, Case, capture, place, run, site, text
 
-ROW = re.compile(r"^ *(\S+ \w*B) +(\S+ \w*B) +\S+  (\S+)  (.*)$", re.MULTILINE)
+ROW = re.compile(r"^ *(\S+ \w*B) +\S+ \w*B +(\S+ \w*B) +\S+  (\S+)  (.*)$", re.MULTILINE)
 EXPECTED = [
     ("60.0 MiB", "512.0 KiB", place("record"), "store::remember"),
     ("9.0 MiB", "8.0 MiB", place("vector"), "store::handle_request"),
@@ -25,8 +26,8 @@ class LinesTest(Case):
         run(*command, cwd=self.folder, check=True)
         return program
 
-    def assert_ranked(self, snapshot):
-        result = self.report(self.save(snapshot))
+    def assert_ranked(self, snapshot, *flags):
+        result = self.report(self.save(snapshot), *flags)
         self.assertEqual((ROW.findall(result.stdout), result.stderr), (EXPECTED, ""))
         return result.stdout
 
@@ -60,9 +61,35 @@ class LinesTest(Case):
     def test_no_debug_information_gives_functions(self):
         program = self.folder / "subject"
         run("objcopy", "--strip-debug", SUBJECT, program, check=True)
-        output = self.report(self.save(capture(program))).stdout
-        self.assertRegex(output, r"60.0 MiB .* subject\+0x\w+  store::handle_request")
-        self.assertIn("(-g)", output)
+        result = self.report(self.save(capture(program)))
+        self.assertRegex(result.stdout, r"^Mostly.* store::handle_request \(subject\+0x\w+\)")
+        self.assertRegex(result.stdout, r"69.0 MiB .* subject\+0x\w+  store::handle_request")
+        self.assertIn("(-g)", result.stderr)
+
+    def test_files_of_a_container_are_found_under_its_root_or_in_a_debug_folder(self):
+        snapshot = capture()
+        for path in (unquote(module["path"]) for module in snapshot["modules"][1:]):
+            if os.path.exists(path):
+                copy = self.folder / "root" / path.lstrip("/")
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, copy)
+        snapshot["modules"][0]["path"] = "/app/server"
+        identity, root = snapshot["modules"][0]["build_id"], self.folder / "root"
+        by_id = f".build-id/{identity[:2]}/{identity[2:]}.debug"
+        (root / "app").mkdir()
+        (root / "app/server").symlink_to("/app/server-1.0")
+        run("objcopy", "-S", SUBJECT, root / "app/server-1.0", check=True)
+        for debug, flags in [
+            (f"root/usr/lib/debug/{by_id}", ["--sysroot", root]),
+            (f"ids/{by_id}", ["--debug-dir", root, "--debug-dir", self.folder / "ids"]),
+            ("names/server.debug", ["--debug-dir", self.folder / "names"]),
+        ]:
+            with self.subTest(debug):
+                (self.folder / debug).parent.mkdir(parents=True)
+                run("objcopy", "--only-keep-debug", SUBJECT, self.folder / debug, check=True)
+                self.assert_ranked(snapshot, *flags)
+        snapshot["modules"][0]["build_id"] = "00" * 20
+        self.assertNotIn("subject.cpp", self.report(self.save(snapshot), *flags).stdout)
 
     def test_path_may_hold_any_bytes(self):
         odd = os.fsdecode(b'a "b\\%\n\xff')
@@ -97,25 +124,27 @@ class LinesTest(Case):
         self.assertRegex(output, r"\(no stack\).*\n.* 0x0 .*\n.* 0xfffffffffffffffe ")
 
     def test_growth_matches_lines_across_runs_and_orders_by_time(self):
-        before = capture(holdings=HOLDINGS | {"vector": (1, 1), "record": (0.5, 62)})
+        before = capture(holdings=HOLDINGS | {"vector": (1, 1), "record": (2.5, 62)})
         before["sites"].pop()
         before["rss"]["total"] -= 8 * MIB
-        between, after = capture(holdings={}), capture()
+        between, after = capture(holdings=HOLDINGS | {"vector": (4, 4)}), capture()
         files = [
             self.save(snapshot | {"time_ms": time}, f"heap.{time}")
-            for snapshot, time in [(before, 1000), (between, 2000), (after, 3500)]
+            for snapshot, time in [(before, 1000), (between, 2000), (after, 86_403_000)]
         ]
         for order in (0, 1, 2), (2, 0, 1), (1, 2, 0), (2, 1, 0):
             output = self.report(*(files[i] for i in order)).stdout
-            self.assertIn("What grew in 2.5 s: RSS +8.0 MiB", output)
+            self.assertIn("Over 3 snapshots and 1 d: RSS +8.0 MiB", output)
+            grew, shrank = output.split("What shrank")
             self.assertEqual(
-                ROW.findall(output),
+                [row[:3] for row in ROW.findall(grew)],
                 [
-                    ("+8.0 MiB", "+7.0 MiB", *EXPECTED[1][2:]),
-                    ("+2.0 MiB", "+1.0 MiB", *EXPECTED[4][2:]),
-                    ("-2.0 MiB", "0 B", *EXPECTED[0][2:]),
-                    *EXPECTED,
+                    ("+8.0 MiB", "+7.0 MiB", place("vector")),
+                    ("+2.0 MiB", "+1.0 MiB", place("compare")),
                 ],
+            )
+            self.assertEqual(
+                ROW.findall(shrank), [("-2.0 MiB", "-2.0 MiB", *EXPECTED[0][2:]), *EXPECTED]
             )
 
     def test_different_processes_get_a_warning(self):
@@ -146,7 +175,12 @@ class VerdictTest(Case):
         for parts, rss, anonymous, verdict in [
             ((90, 5, 2, 2, 1), 104, 101, rf"Mostly live: 90.0 MiB .*\(90%\).*{place('vector')}"),
             ((5, 90, 2, 2, 1), 104, 101, r"Mostly fragmentation: .*\n.*pool or a private heap"),
-            ((35, 0, 30, 34, 1), 104, 101, r"Mostly cached: 64.0 MiB .*\n.*trim"),
+            (
+                (35, 0, 30, 34, 1),
+                104,
+                101,
+                r"Mostly free: 64.0 .*30% is cached and 34% ret.*\n.*trim",
+            ),
             ((40, 30, 29, 0, 1), 104, 101, "Mixed, but more live than"),
             ((0, 0, 0, 0, 1), 4, 2, "Mostly metadata"),
             ((9, 0, 0, 0, 1), 500, 490, "Mostly outside the heap: .*\n.*own mappings"),

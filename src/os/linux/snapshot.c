@@ -1,6 +1,7 @@
 /* Files and signals on Linux. */
 #include "os/snapshot.h"
 
+#include "base/bits.h"
 #include "os/linux/syscall.h"
 
 #include <errno.h>
@@ -18,10 +19,10 @@
 
 _Static_assert(OS_PATH_SIZE >= PATH_MAX, "realpath has room");
 
-uint64_t os_wall_milliseconds(void) {
+uint64_t os_wall_microseconds(void) {
     struct timespec now = {0};
     clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
 void os_make_absolute(char path[OS_PATH_SIZE]) {
@@ -34,7 +35,25 @@ void os_make_absolute(char path[OS_PATH_SIZE]) {
     memcpy(path, folder, added);
 }
 
-static int replace_file(const char *path, const char *bytes, size_t length) {
+/* Files are opened and closed by raw calls, at which no thread is cancelled with a lock held. */
+static int open_file(const char *path, int flags, mode_t mode) {
+    return (int)system_call(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC | O_LARGEFILE, mode);
+}
+
+static int close_file(int file) { return (int)-system_call(SYS_close, file); }
+
+/* NFS, for one, cannot be told not to replace. There a check leaves only an instant for a race. */
+int os_move_file(const char *from, const char *to) {
+    enum { NO_REPLACE = 1 };
+    int error = (int)-system_call(SYS_renameat2, AT_FDCWD, from, AT_FDCWD, to, NO_REPLACE);
+    if (error != EINVAL && error != ENOSYS) return error;
+    if (access(to, F_OK) == 0) return EEXIST;
+    return rename(from, to) ? errno : 0;
+}
+
+void os_remove_file(const char *path) { unlink(path); }
+
+int os_write_file(const char *path, const char *bytes, size_t length, bool may_replace) {
     /* Writing past this limit would kill the process. */
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && length > limit.rlim_cur) return EFBIG;
@@ -43,39 +62,85 @@ static int replace_file(const char *path, const char *bytes, size_t length) {
     struct stat status = {.st_mode = 0666};
     if (stat(path, &status) == 0) {
         if (!S_ISREG(status.st_mode)) return EINVAL;
+        if (status.st_size && !may_replace) return EEXIST;
         if (!realpath(path, target)) return errno;
         path = target;
+        may_replace = true;
+    } else if (readlink(path, target, 1) > 0) {
+        may_replace = true; /* a link to nothing */
     }
-    if (snprintf(temporary, sizeof temporary, "%s.tmp%d", path, (int)getpid()) >= OS_PATH_SIZE)
+    /* The time keeps apart containers that share a folder, where pids repeat. */
+    if (snprintf(temporary, sizeof temporary, "%s.tmp%d-%u", path, (int)getpid(),
+                 (unsigned)(os_wall_microseconds() % 1000000)) >= OS_PATH_SIZE)
         return ENAMETOOLONG;
-    unlink(temporary); /* left by a process that was killed */
-    int file = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, status.st_mode & 0666);
-    if (file < 0) return errno;
-    int error = system_write_all(file, bytes, length);
-    if (close(file) && !error) error = errno;
-    if (!error && rename(temporary, path)) error = errno;
+    int file = open_file(temporary, O_WRONLY | O_CREAT | O_EXCL, status.st_mode & 0666);
+    if (file < 0) return -file;
+    int error = system_write_all(file, bytes, length), late_error = close_file(file);
+    if (!error) error = late_error;
+    if (!error && !may_replace) error = os_move_file(temporary, path);
+    if (!error && may_replace && rename(temporary, path)) error = errno;
     if (error) unlink(temporary);
     return error;
 }
 
-/* A thread that was cancelled in here would leave its caller's lock held. */
-int os_replace_file(const char *path, const char *bytes, size_t length) {
-    int state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-    int error = replace_file(path, bytes, length);
-    pthread_setcancelstate(state, NULL);
-    return error;
+bool os_file_starts_with(const char *path, const char *text) {
+    char start[128];
+    size_t length = min_size(strlen(text), sizeof start);
+    int file = open_file(path, O_RDONLY | O_NONBLOCK, 0);
+    if (file < 0) return false;
+    bool same = system_call(SYS_read, file, start, length) == (long)length &&
+                memcmp(start, text, length) == 0;
+    close_file(file);
+    return same;
+}
+
+/* What getdents64 stores. opendir would allocate. */
+struct folder_entry {
+    uint64_t inode, offset;
+    unsigned short size;
+    unsigned char type;
+    char name[];
+};
+
+void os_each_file(const char *prefix, os_file_visitor *visit, void *context) {
+    _Alignas(struct folder_entry) char buffer[OS_PATH_SIZE];
+    const char *slash = strrchr(prefix, '/'), *start = slash ? slash + 1 : prefix;
+    snprintf(buffer, sizeof buffer, "%.*s.", (int)(start - prefix), prefix);
+    int folder = open_file(buffer, O_RDONLY | O_DIRECTORY, 0);
+    if (folder < 0) return;
+    for (long got; (got = system_call(SYS_getdents64, folder, buffer, sizeof buffer)) > 0;) {
+        for (const struct folder_entry *entry = (void *)buffer; (char *)entry < buffer + got;
+             entry = (void *)((char *)entry + entry->size)) {
+            struct stat status;
+            if (strncmp(entry->name, start, strlen(start)) == 0 &&
+                fstatat(folder, entry->name, &status, 0) == 0 && S_ISREG(status.st_mode) &&
+                status.st_size)
+                visit(entry->name + strlen(start),
+                      (uint64_t)status.st_mtim.tv_sec * 1000000000 +
+                          (uint64_t)status.st_mtim.tv_nsec,
+                      context);
+        }
+    }
+    close_file(folder);
+}
+
+bool os_process_exists(unsigned long id) {
+    return id && id <= INT_MAX && system_call(SYS_kill, id, 0) != -ESRCH;
+}
+
+static void mask_signal(int how, int number) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    pthread_sigmask(how, &set, NULL);
 }
 
 bool os_on_signal(int number, void (*handler)(int number)) {
     if (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE) return false;
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART | SA_ONSTACK};
-    return sigaction(number, &action, NULL) == 0;
+    if (sigaction(number, &action, NULL)) return false;
+    mask_signal(SIG_BLOCK, number);
+    return true;
 }
 
-void os_accept_signal(int number) {
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, number);
-    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
-}
+void os_accept_signal(int number) { mask_signal(SIG_UNBLOCK, number); }

@@ -1,0 +1,149 @@
+"""Real programs on which the first sentence of a report is easy to get wrong."""
+
+import shutil
+import sys
+
+from support import HERE, MIB, SUSPECTS, ProfileCase, place, pprof, run
+
+
+def line(comment):
+    return place(comment, "suspects.cpp")
+
+
+class AnswerCase(ProfileCase):
+    def assert_blames(self, found, kind, label):
+        verdict = found["verdicts"][0]
+        self.assertEqual((verdict["kind"], verdict["line"]["label"]), (kind, label), verdict)
+        self.assertIn(label, verdict["finding"])
+
+    def series(self):
+        """As a shell expands `heap heap.[0-9]*`."""
+        return self.findings(self.file, *sorted(self.folder.glob("heap.[0-9]*")))
+
+
+class LineTest(AnswerCase):
+    def test_a_reservation_that_is_never_touched_is_not_blamed(self):
+        self.suspect("reserve")
+        found = self.findings(self.file)
+        self.assert_blames(found, "live", line("leak"))
+        (spare,) = (row for row in found["lines"] if row["allocated"] >= 256 * MIB)
+        self.assertEqual((spare["label"], spare["mostly_untouched"]), (line("reservation"), True))
+        self.assertLess(spare["live"], 5 * MIB)
+
+    def test_the_instances_of_a_template_are_one_line(self):
+        self.suspect("template")
+        found = self.findings(self.file)
+        self.assert_blames(found, "live", line("template"))
+        first, second = found["lines"][:2]
+        self.assertEqual((first["function"], second["label"]), ("store<>::fill", line("leak")))
+        self.assertAlmostEqual(first["live"] / MIB, 73, delta=5)
+
+    def test_files_with_one_base_name_stay_apart(self):
+        (self.folder / "main.c").write_text("void net(void), db(void); int main() { net(); db(); }")
+        for flags in [], [f"-ffile-prefix-map={self.folder}=."]:
+            for name, size in ("net", 30), ("db", 20):
+                (self.folder / name).mkdir(exist_ok=True)
+                (self.folder / name / "util.c").write_text(
+                    "#include <stdlib.h>\n#include <string.h>\n"
+                    f"static void fill(void) {{ memset(malloc({size} << 20), 1, {size} << 20); }}\n"
+                    f"void {name}(void) {{ fill(); }}\n"
+                )
+                run("gcc", "-g", *flags, "-c", "util.c", cwd=self.folder / name, check=True)
+            run("gcc", "-g", "main.c", "net/util.o", "db/util.o", cwd=self.folder, check=True)
+            self.serve(program=self.folder / "a.out")
+            found = self.findings(self.file)
+            self.assert_blames(found, "live", "net/util.c:3")
+            self.assertEqual(
+                [(row["label"], row["allocated"] // MIB) for row in found["lines"][:2]],
+                [("net/util.c:3", 30), ("db/util.c:3", 20)],
+            )
+
+    def test_a_program_without_lines_is_blamed_by_function(self):
+        program = self.folder / "stripped"
+        run("objcopy", "--strip-debug", SUSPECTS, program, check=True)
+        self.serve("reserve", program=program)
+        self.assertRegex(self.report(self.file).stdout, r"^Mostly live.* leak \(stripped\+0x\w+\)")
+
+    def test_rust_is_demangled_and_its_library_is_skipped(self):
+        program = self.folder / "leak"
+        for flags in ["-g"], ["-g", "-O", "-Csymbol-mangling-version=v0"], []:
+            with self.subTest(flags):
+                run("rustc", *flags, HERE / "leak.rs", "-o", program, check=True)
+                self.serve(program=program)
+                first, second = self.findings(self.file)["lines"][:2]
+                self.assertRegex(first["function"], r"^<?leak::store::Log<\w+>>?::remember$")
+                self.assertEqual(second["function"], "leak::main")
+                if flags:
+                    self.assertEqual(first["label"], place("vector", "leak.rs"))
+                    self.assertEqual(second["label"], place("map", "leak.rs"))
+
+    def test_python_is_told_how_to_show_its_objects(self):
+        script = "import ctypes; kept = [*map(str, range(2000000))]; ctypes.CDLL(None).exit(0)"
+        self.serve("-c", script, program=sys.executable)
+        verdict = self.findings(self.file)["verdicts"][0]
+        self.assertEqual(verdict["kind"], "outside")
+        self.assertIn("PYTHONMALLOC=malloc", verdict["advice"])
+        self.serve("PYTHONMALLOC=malloc", sys.executable, "-c", script, program="env")
+        self.assertEqual(self.findings(self.file)["verdicts"][0]["kind"], "live")
+
+    def test_pprof_names_the_functions_of_a_stripped_redis(self):
+        options = "--port", "0", "--unixsocket", self.folder / "socket", "--save", ""
+        process = self.start(*options, "--enable-debug-command", "yes", program="redis-server")
+        while b"ready to accept" not in (said := process.stdout.readline()).lower():
+            self.assertTrue(said)
+        commands = "debug populate 100000\nshutdown\n"
+        run(shutil.which("redis-cli"), "-s", self.folder / "socket", input=commands, check=True)
+        self.finish(process)
+        output = self.report(self.file, "--pprof", self.folder / "export").stdout
+        self.assertRegex(output, r"^Mostly live.* from z\w*alloc\w* \(redis")
+        self.assertRegex(pprof(self.folder / "export", "-top"), r"cum%\n.* z\w*alloc\w*\n")
+
+
+class GrowthTest(AnswerCase):
+    def test_a_map_that_is_freed_at_exit_grew(self):
+        self.suspect("map")
+        for found in self.series(), self.findings(self.file):
+            self.assert_blames(found, "growing", line("map"))
+            (grew,) = found["growth"]["grew"]
+            self.assertEqual((grew["trend"], found["growth"]["shrank"]), ("steady", []))
+            self.assertAlmostEqual(grew["resident"] / MIB, 24, delta=2)
+            self.assertEqual(found["lines"][0]["label"], line("map"))
+
+    def test_a_python_list_that_is_freed_at_exit_grew(self):
+        script = """if True:
+            import ctypes, time
+            kept = []
+            for round in range(5):
+                kept.extend(b"x" * (1000 + round) for _ in range(8000))
+                ctypes.CDLL(None).tarn_profile_write(None)
+                time.sleep(0.002)"""
+        self.serve("-c", script, program=sys.executable)
+        found = self.series()
+        self.assertEqual(found["verdicts"][0]["kind"], "growing")
+        self.assertAlmostEqual(found["growth"]["grew"][0]["resident"] / MIB, 34, delta=5)
+
+    def test_noise_is_not_growth(self):
+        self.suspect("constant", 0, 256)
+        found = self.series()
+        self.assertEqual((found["growth"]["grew"], found["growth"]["shrank"]), ([], []))
+        self.assertIn("too small to tell", found["verdicts"][0]["finding"])
+        for row in found["lines"][:8]:
+            self.assertGreater(row["error"], 0)
+            self.assertAlmostEqual(row["live"], 8 * MIB, delta=3 * row["error"])
+
+    def test_a_small_leak_is_found_among_constant_lines(self):
+        self.suspect("constant", 1000000, 1000)
+        found = self.series()
+        self.assert_blames(found, "growing", line("leak"))
+        self.assertEqual(len(found["growth"]["grew"]), 1)
+
+    def test_a_leak_comes_before_a_full_cache_and_a_spike_is_no_growth(self):
+        self.suspect("server")
+        found = self.findings(self.file)
+        self.assert_blames(found, "growing", line("leak"))
+        trends = [(row["label"], row["trend"]) for row in found["growth"]["grew"]]
+        self.assertEqual(trends, [(line("leak"), "steady"), (line("cache"), "levelled")])
+        self.assertEqual([row["label"] for row in found["growth"]["shrank"]], [line("backlog")])
+        grew, shrank = self.report(self.file).stdout.split("What shrank")
+        self.assertNotIn(line("backlog"), grew[grew.index("What grew") :])
+        self.assertIn(line("backlog"), shrank)
