@@ -7,6 +7,7 @@
 #include "os/roots.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define WORD sizeof(uintptr_t)
 
@@ -92,13 +93,14 @@ void census_mark_word(struct census *census, uintptr_t word, size_t offset) {
 
 /* Runtimes reserve terabytes that they never touch. Returns the end of the highest page that may
  * hold something, or `start`. */
-static uintptr_t skip_untouched(uintptr_t start, uintptr_t end) {
-    unsigned char pages[1024];
-    for (size_t count = 16; end > start; count = COUNT_OF(pages)) {
+static uintptr_t skip_untouched(struct census *census, uintptr_t start, uintptr_t end) {
+    unsigned char *pages = (unsigned char *)census->chunk;
+    for (size_t count, most = 16; end > start; most = min_size(most * 4, CENSUS_CHUNK)) {
         uintptr_t top = align_up(end, os_page_size);
-        count = min_size(count, (top - align_down(start, os_page_size)) / os_page_size);
+        count = min_size(most, (top - align_down(start, os_page_size)) / os_page_size);
         uintptr_t bottom = top - count * os_page_size;
         if (!os_resident((void *)bottom, top - bottom, pages)) return end;
+        if (!*pages && memcmp(pages, pages + 1, count - 1) == 0) count = 0;
         while (count && !(pages[count - 1] & 1)) count--;
         if (count) return min_size(end, bottom + count * os_page_size);
         end = bottom;
@@ -110,7 +112,7 @@ size_t census_read_down(struct census *census, struct os_range *range) {
     uintptr_t start = align_up((uintptr_t)range->start, WORD);
     uintptr_t end = align_down((uintptr_t)range->start + range->size, WORD);
     for (size_t step = CENSUS_CHUNK; end > start; step = min_size(os_page_size, CENSUS_CHUNK)) {
-        if (!census->has_swapped && (end = skip_untouched(start, end)) == start) break;
+        if (!census->has_swapped && (end = skip_untouched(census, start, end)) == start) break;
         uintptr_t from = max_size(start, align_down(end - 1, step));
         if (os_peek(&census->peeker, census->chunk, (const void *)from, end - from)) {
             range->size = from - (uintptr_t)range->start;

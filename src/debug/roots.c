@@ -109,6 +109,7 @@ static const struct os_module *own_module(const struct module *modules) {
 
 static int mark_reached(struct census *census, const struct os_module *tarn, uint64_t inherited,
                         const void *own_stack) {
+    if (!census->count) return 0;
     struct search search = {.census = census};
     list_holes(&search, tarn);
     size_t bytes = (search.hole_count + 1) * sizeof *search.holes; /* this may add a hole */
