@@ -3,7 +3,7 @@
 import signal
 import unittest
 
-from support import (FACES, LIBRARY, OWNED, SUBJECT, Case, execute, has_guard_regions, line, run)
+from support import FACES, LIBRARY, OWNED, SUBJECT, Case, execute, has_guard_regions, line, run
 
 POOLS = ["pool", "multipool", "arena"]
 
