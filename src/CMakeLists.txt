@@ -41,10 +41,21 @@ function(tarn_objects name)
   target_link_libraries(${name} PUBLIC ${TARN_SYSTEM_LIBRARIES})
 endfunction()
 
-# Every folder but override/ is part of every library. Unit tests link tarn_engine directly.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c */*.c os/${system}/*.c)
+# Every folder but override/ is part of every library.
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c os/${system}/*.c)
 list(FILTER sources EXCLUDE REGEX "^(override|fixed)/")
-tarn_objects(tarn_engine ${sources})
+
+# The same with assertions, lock ranks and validators. Unit tests link it directly.
+if(TARN_TESTS)
+  tarn_objects(tarn_engine ${sources})
+  target_compile_definitions(tarn_engine PUBLIC TARN_CHECKED=1)
+endif()
+
+list(FILTER sources EXCLUDE REGEX "/validate\\.c$")
+tarn_objects(tarn_core ${sources})
+if(TARN_TESTS) # clang-tidy would read each source a second time
+  set_target_properties(tarn_core PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endif()
 
 # Apart, so that a static link that wants only the fixed heap gets only that.
 tarn_objects(tarn_fixed_heap fixed/fixed.c)
@@ -74,12 +85,12 @@ function(tarn_library name file_name export_name)
 endfunction()
 
 if(MINGW)
-  tarn_library(tarn tarn tarn OBJECTS tarn_engine)
+  tarn_library(tarn tarn tarn OBJECTS tarn_core)
   return()
 endif()
 
 # Weak, so that libtarn-malloc.a takes over in a program that links both archives.
-tarn_library(tarn tarn tarn OBJECTS tarn_engine WEAK)
+tarn_library(tarn tarn tarn OBJECTS tarn_core WEAK)
 
 # A sanitizer brings its own malloc.
 if(TARN_SANITIZE)
@@ -94,7 +105,7 @@ tarn_objects(tarn_cxx_overrides ${cxx_overrides})
 # Each fast path starts a cache line, so that its speed does not vary with the code before it.
 target_compile_options(tarn_c_overrides PRIVATE -falign-functions=64)
 target_compile_options(tarn_cxx_overrides PRIVATE -falign-functions=64)
-tarn_library(tarn_malloc tarn-malloc malloc OBJECTS tarn_engine tarn_c_overrides)
+tarn_library(tarn_malloc tarn-malloc malloc OBJECTS tarn_core tarn_c_overrides)
 target_sources(tarn_malloc_shared PRIVATE $<TARGET_OBJECTS:tarn_cxx_overrides>)
 # So that the debug mode and the profiler are ready for other libraries' constructors.
 target_link_options(tarn_malloc_shared PRIVATE LINKER:-z,initfirst)

@@ -53,6 +53,11 @@ void *__emutls_get_address(void *) __asm__("os_thread_variable"); /* see windows
 #define add_relaxed(object, amount) store_relaxed(object, load_relaxed(object) + (amount))
 #define subtract_relaxed(object, amount) store_relaxed(object, load_relaxed(object) - (amount))
 
+/* The tests' build checks assertions and lock ranks. */
+#ifndef TARN_CHECKED
+#define TARN_CHECKED 0
+#endif
+
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))

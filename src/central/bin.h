@@ -1,8 +1,9 @@
-/* A bin holds spans of one block size. A full span is on no list.
+/* A bin holds spans of one block size. A span with free blocks is on one of three lists, which are
+ * used in this order:
  *
- * The others are open, in the order in which they stopped being full, which lets each gather free
- * blocks before its turn; or settled, which means that all that could be purged in them has been.
- * Open spans are used first, since their free blocks are resident.
+ *     open      in the order in which they stopped being full, so each gathers free blocks
+ *     sparse    mostly free, and left alone in the hope that they fall empty; only malloc has these
+ *     purged    all that could be purged in them has been
  *
  * The caller serialises these calls. Counts may be read at any time, as hints. */
 #ifndef TARN_CENTRAL_BIN_H
@@ -10,44 +11,59 @@
 
 #include "central/span.h"
 
+enum span_list {
+    SPANS_OPEN,
+    SPANS_SPARSE,
+    SPANS_PURGED,
+    SPAN_LISTS,
+    SPAN_FULL = SPAN_LISTS,
+    SPAN_AWAY, /* out of its bin, while it is purged */
+};
+
 /* All zeroes is an empty bin. */
 struct bin {
-    struct list open, settled;
-    _Atomic size_t free_blocks; /* in both lists */
-    _Atomic size_t settled_blocks;
+    struct list spans[SPAN_LISTS];
+    _Atomic size_t free_blocks;
     _Atomic size_t blocks; /* free or not */
 };
 
-/* Adds a span that has free blocks, or removes one. */
+/* Moves a span to the front or the back of a list, or to none. */
+ALWAYS_INLINE void bin_move(struct bin *bin, struct span *span, unsigned list, bool front) {
+    if (span->list < SPAN_LISTS) list_remove(&bin->spans[span->list], &span->run.link);
+    span->list = list & 7;
+    if (list < SPAN_LISTS)
+        (front ? list_push_front : list_push_back)(&bin->spans[list], &span->run.link);
+}
+
+/* The span to take blocks from next, or NULL. */
+static inline struct span *bin_first(const struct bin *bin) {
+    for (unsigned list = 0; list < SPAN_LISTS; list++)
+        if (bin->spans[list].first) return (struct span *)bin->spans[list].first;
+    return NULL;
+}
+
+/* Adds a span to the open ones, or removes one. */
 void bin_add(struct bin *bin, struct span *span);
 void bin_remove(struct bin *bin, struct span *span);
 
-/* The span to take blocks from next, or NULL. After taking, call bin_note_taken. */
+/* As bin_first, but it opens the span. After taking, call bin_note_taken. */
 struct span *bin_next(struct bin *bin);
-void bin_note_taken(struct bin *bin, struct span *span, size_t count);
 
-/* Takes up to `count` blocks, in address order within each span. Returns how many. */
-size_t bin_take(struct bin *bin, void **blocks, size_t count);
-
-void bin_reopen(struct bin *bin, struct span *span, size_t free_before);
+static inline void bin_note_taken(struct bin *bin, struct span *span, size_t count) {
+    subtract_relaxed(&bin->free_blocks, count);
+    if (!span->free_count) bin_move(bin, span, SPAN_FULL, false);
+}
 
 /* Call this after putting `count` blocks into a span of the bin. It returns true if all the span's
  * blocks are now free. */
 ALWAYS_INLINE bool bin_note_put(struct bin *bin, struct span *span, size_t count) {
     add_relaxed(&bin->free_blocks, count);
-    if (span->free_count == count)
-        list_push_back(&bin->open, &span->run.link);
-    else if (unlikely(span->settled))
-        bin_reopen(bin, span, span->free_count - count);
+    if (span->list != SPANS_OPEN) bin_move(bin, span, SPANS_OPEN, false);
     return span->free_count == span->capacity;
 }
 
-/* Hollows and settles the open span whose turn would come last, of which there must be one.
- * Returns the bytes that this gave back. */
-size_t bin_settle_one(struct bin *bin);
-
-static inline size_t bin_open_blocks(struct bin *bin) {
-    return excess_over(load_relaxed(&bin->free_blocks), load_relaxed(&bin->settled_blocks));
-}
+/* Purges the open span whose turn would come last, of which there must be one. Returns the bytes
+ * that this gave back. */
+size_t bin_purge_one(struct bin *bin);
 
 #endif

@@ -1,252 +1,354 @@
-#include "central/central.h"
+#include "central/state.h"
 
-#include "central/class.h"
-#include "central/run_cache.h"
 #include "central/shard.h"
-#include "page/frame.h"
+#include "meta/metadata.h"
+#include "page/density.h"
+#include "page/huge.h"
+#include "page/page.h"
 
-static struct station {
-    _Alignas(CACHE_LINE) struct lock lock;
-    _Atomic size_t demand; /* blocks taken since the last look for a surplus */
-    struct bin bin;
-} stations[MOST_SHARDS][CLASS_COUNT];
+struct central centrals[MOST_SHARDS];
 
-static unsigned tag_for(unsigned shard, size_t size_class) {
-    return shard << TAG_SHARD_SHIFT | (unsigned)size_class;
+void central_start(void) {
+    for (unsigned shard = 0; TARN_CHECKED && shard < shard_count; shard++)
+        centrals[shard].lock.rank = RANK_BINS;
+}
+
+/* Spans come and go */
+
+static void count_listed(struct central *central, const struct span *span, size_t sign) {
+    if (span->list != SPANS_SPARSE && span->list != SPANS_PURGED) return;
+    size_t bytes = run_bytes(&span->run);
+    add_relaxed(&central->spare_bytes, sign * bytes);
+    if (span->list == SPANS_SPARSE)
+        add_relaxed(&central->sparse_bytes, sign * (bytes - span_purged_bytes(span)));
+    set_bit(central->has_spares, span_label(span) & TAG_BIN_MASK, true);
+}
+
+void central_move(struct central *central, struct span *span, unsigned list, bool front) {
+    count_listed(central, span, SIZE_MAX);
+    bin_move(central_bin_of(central, span), span, list, front);
+    count_listed(central, span, 1);
+}
+
+static void count_span(struct central *central, const struct span *span, size_t sign) {
+    size_t size_class = class_of_tag(span_label(span));
+    add_relaxed(&central->span_bytes, sign * run_bytes(&span->run));
+    if (size_class < GROUPED_CLASSES)
+        add_relaxed(&central->class_pages[size_class], (uint32_t)(sign * span->run.pages));
+}
+
+void central_add(struct central *central, struct span *span) {
+    bin_add(central_bin_of(central, span), span);
+    count_span(central, span, 1);
+}
+
+void central_remove(struct central *central, struct span *span) {
+    count_listed(central, span, SIZE_MAX);
+    bin_remove(central_bin_of(central, span), span);
+    count_span(central, span, SIZE_MAX);
+}
+
+/* A span that is on its way between two shards has the label of the one that it will join, and
+ * takes blocks back by their bits alone. */
+struct central *central_lock_span(const struct span *span) {
+    for (;;) {
+        unsigned shard = tag_shard(span_label(span));
+        lock_acquire(&centrals[shard].lock);
+        if (likely(tag_shard(span_label(span)) == shard)) return &centrals[shard];
+        lock_release(&centrals[shard].lock);
+    }
+}
+
+void central_release(struct list *empty) {
+    spans_release_purged(empty);
+    page_release_all(empty);
 }
 
 /* Taking */
 
-enum { ADOPTION_SHARDS = 8, ADOPTION_PROBES = 4 };
-
-/* The first open span is left alone, since its shard is taking blocks from it. */
-static struct span *spare_span(struct bin *bin) {
-    struct link *link = bin->open.first ? bin->open.first->next : NULL;
-    for (unsigned probes = 0; link && probes < ADOPTION_PROBES; link = link->next, probes++) {
-        struct span *span = (struct span *)link;
-        if (span->free_count * 4 >= span->capacity) return span;
-    }
-    return (struct span *)bin->settled.first;
+static bool open_span(struct central *central, struct span *span) {
+    if (span->purged && !page_limit_allows(pages_for(span_purged_bytes(span)))) return false;
+    central_move(central, span, SPANS_OPEN, true);
+    span_refill(span);
+    span_retag(span);
+    return true;
 }
 
-/* Takes over a partly free span of another shard. Its lock has the same rank as the one that the
- * caller holds, so it is only tried. */
-static struct span *adopt(unsigned shard, size_t size_class) {
-    static THREAD_LOCAL unsigned other;
-    unsigned used = load_relaxed(&shards_used);
-    for (size_t tries = min_size(used, ADOPTION_SHARDS); tries--; other++) {
-        if (other >= used) other = 0;
-        struct station *station = &stations[other][size_class];
-        size_t free_bytes = load_relaxed(&station->bin.free_blocks) * classes.size[size_class];
-        if (other == shard || free_bytes <= classes.pages[size_class] * PAGE_BYTES) continue;
-        if (!lock_try(&station->lock)) continue;
-        struct span *span = spare_span(&station->bin);
-        if (span) {
-            bin_remove(&station->bin, span);
-            run_mark(&span->run, tag_for(shard, size_class));
-        }
-        lock_release(&station->lock);
-        if (span) return span;
+static size_t take_blocks(struct central *central, struct bin *bin, void **blocks, size_t count) {
+    size_t total = 0;
+    for (struct span *span; total < count && (span = bin_first(bin));) {
+        if (unlikely(span->list != SPANS_OPEN || span->purged) && !open_span(central, span)) break;
+        size_t taken = span_take(span, blocks + total, count - total);
+        bin_note_taken(bin, span, taken);
+        add_relaxed(&central->out_bytes, taken * span->block_size);
+        total += taken;
     }
-    return NULL;
+    return total;
 }
 
-static struct span *find_span(unsigned shard, size_t size_class) {
-    bool about_to_grow = !run_cache_pages(shard) && page_stock() < 2 * HUGE_PAGE_PAGES;
-    struct span *span = about_to_grow ? adopt(shard, size_class) : NULL;
-    if (span) return span;
-    struct run *run = run_cache_take(shard, classes.pages[size_class], 1, 0);
-    if (!run) return adopt(shard, size_class);
-    span = span_format(run, classes.size[size_class], NULL, NULL);
-    run_mark(run, tag_for(shard, size_class));
-    return span;
+/* Blocks of about an OS page or less are dense by nature, and a bin that needs more spans will use
+ * them up. */
+static bool create_span_and_lock(unsigned shard, size_t bin, unsigned flags) {
+    struct central *central = &centrals[shard];
+    size_t size_class = class_of_bin(bin), size = classes.size[size_class];
+    bool dense = size <= os_page_size + os_page_size / 4;
+    if (!dense)
+        flags |= density_flags(size_class);
+    else if (load_relaxed(&load_relaxed(&central->bins)[bin].blocks) * size > USUAL_SPAN)
+        flags |= PAGE_PREFAULT;
+    struct run *run = page_take(shard, classes.pages[size_class], 1, flags);
+    if (!run) return false;
+    if (!dense) density_note(size_class, run, run->start, size);
+
+    struct span *span = span_format(run, size, NULL, NULL);
+    store_relaxed(&run->label, (uint16_t)(shard_tag(shard) + bin));
+    lock_acquire(&central->lock);
+    central_add(central, span);
+    run_mark(run, span_label(span));
+    return true;
 }
 
-size_t central_take(unsigned shard, size_t size_class, void **blocks, size_t count) {
-    struct station *station = &stations[shard][size_class];
-    lock_acquire(&station->lock);
-    size_t taken = bin_take(&station->bin, blocks, count);
-    for (struct span *span; taken * 2 < count && (span = find_span(shard, size_class));) {
-        bin_add(&station->bin, span);
-        taken += bin_take(&station->bin, blocks + taken, count - taken);
+/* Resident pages come first, then what other bins can spare, and only then more memory. */
+static bool find_span_and_lock(unsigned shard, size_t bin) {
+    return create_span_and_lock(shard, bin, PAGE_RESIDENT_ONLY) ||
+           central_borrow_and_lock(shard, bin) || create_span_and_lock(shard, bin, 0);
+}
+
+/* Of two threads that bring a shard's bins, one wastes its own, untouched. */
+static NOINLINE struct bin *create_bins(struct central *central) {
+    struct bin *none = NULL, *bins = metadata_allocate_lasting(BIN_COUNT * sizeof *bins);
+    return !bins || atomic_compare_exchange_strong(&central->bins, &none, bins) ? bins : none;
+}
+
+size_t central_take(unsigned shard, size_t bin, void **blocks, size_t count) {
+    struct central *central = &centrals[shard];
+    struct bin *bins = load_relaxed(&central->bins);
+    if (unlikely(!bins) && !(bins = create_bins(central))) return 0;
+    size_t taken = 0;
+    lock_acquire(&central->lock);
+    for (bool found = false;; found = true) {
+        size_t more = take_blocks(central, &bins[bin], blocks + taken, count - taken);
+        lock_release(&central->lock);
+        taken += more;
+        if (taken * 2 >= count || (found && !more) || !find_span_and_lock(shard, bin)) return taken;
     }
-    add_relaxed(&station->demand, taken);
-    lock_release(&station->lock);
-    return taken;
 }
 
 /* Returning */
 
 enum { STREAK = 8, GROUP = 16 };
-#define LARGE_BIN_BYTES (512 * KIB)
 
-static void retire(struct bin *bin, struct span *span, struct list *empty) {
-    bin_remove(bin, span);
-    run_mark(&span->run, TAG_NONE);
-    list_push_back(empty, &span->run.link);
+struct homecoming {
+    struct central *central;
+    size_t bytes;
+    struct span *last;
+    struct list empty, records;
+};
+
+/* For a span that has become empty or sparse, or that was not open. */
+static NOINLINE void relist(struct homecoming *home, struct span *span) {
+    struct central *central = home->central;
+    if (span_is_empty(span)) {
+        central_remove(central, span);
+        run_mark(&span->run, TAG_NONE);
+        list_push_back(&home->empty, &span->run.link);
+    } else if (span->free_count) {
+        central_move(central, span, span_is_sparse(span) ? SPANS_SPARSE : SPANS_OPEN, false);
+    }
 }
 
-static bool may_be_streak(void *const *blocks, size_t size) {
-    uintptr_t distance = (uintptr_t)blocks[STREAK - 1] - (uintptr_t)blocks[0];
-    return distance == (STREAK - 1) * size || -distance == (STREAK - 1) * size;
+ALWAYS_INLINE void note_put(struct homecoming *home, struct span *span, size_t count) {
+    span->touched = true;
+    if (unlikely(span->list == SPAN_AWAY)) return;
+    struct bin *bin = central_bin_of(home->central, span);
+    add_relaxed(&bin->free_blocks, count);
+    home->last = span;
+    if (likely(!span_is_sparse(span))) {
+        if (span->list == SPAN_FULL && count)
+            bin_move(bin, span, SPANS_OPEN, false);
+        else if (unlikely(span->list != SPANS_OPEN))
+            relist(home, span);
+    } else if (span->list != SPANS_SPARSE || span->free_count == span->capacity) {
+        relist(home, span);
+    }
+}
+
+static NOINLINE bool put_survivor(struct homecoming *home, struct span *span, void *block) {
+    struct survivors *unused = NULL;
+    size_t before = span->free_count, size = span_free_survivor(span, block, &unused);
+    if (!size) return false;
+    home->bytes += size;
+    if (unused) {
+        list_push_back(&home->records, (struct link *)unused);
+        span_retag(span);
+    }
+    note_put(home, span, span->free_count - before);
+    return true;
+}
+
+/* The span of a block, if it belongs to the locked shard. */
+ALWAYS_INLINE struct span *span_if_of(unsigned shard, const void *block) {
+    unsigned tag = page_tag(page_of(block));
+    if (likely(tag_shard(tag) == shard)) return span_of(block);
+    return tag == TAG_CHECKED && tag_shard(span_label(span_of(block))) == shard ? span_of(block)
+                                                                                : NULL;
 }
 
 /* Puts up to a group of blocks one by one, which costs less than guessing whether the span is the
  * same. All their spans are fetched first, or each would wait for the stores to the one before.
- * Blocks with another tag are added to `strays`, whose new end is returned. */
-static void **put_group(struct bin *bin, unsigned tag, void *const *blocks, size_t count,
-                        void **strays, struct list *empty) {
+ * Blocks of other shards are added to `strays`, whose new end is returned. */
+static void **put_group(struct homecoming *home, unsigned shard, void *const *blocks, size_t count,
+                        void **strays) {
     struct span *spans[GROUP];
     for (size_t i = 0; i < count; i++) {
-        spans[i] = (struct span *)page_run_if_tagged(page_of(blocks[i]), tag);
-        if (!spans[i]) continue;
+        if (!(spans[i] = span_if_of(shard, blocks[i]))) continue;
         __builtin_prefetch(spans[i], 1);
         __builtin_prefetch(spans[i]->inline_bits, 1);
     }
     for (size_t i = 0; i < count; i++) {
-        if (!spans[i]) {
+        struct span *span = spans[i];
+        if (!span) {
             *strays++ = blocks[i];
-            continue;
+        } else if (likely(!span_survivors(span)) || !put_survivor(home, span, blocks[i])) {
+            span_put(span, blocks[i]);
+            home->bytes += span->block_size;
+            note_put(home, span, 1);
         }
-        span_put(spans[i], blocks[i]);
-        if (bin_note_put(bin, spans[i], 1)) retire(bin, spans[i], empty);
     }
     return strays;
 }
 
-/* Puts the blocks with this tag into their spans, and moves the others to the front of the array.
- * Returns how many those are. Blocks that were freed in order go back a range at a time. */
-static size_t put_blocks(struct bin *bin, unsigned tag, void **blocks, size_t count,
-                         struct list *empty) {
-    size_t size = classes.size[tag & TAG_CLASS_MASK];
+/* The span in which a streak of blocks seems to start, or NULL. */
+static struct span *span_of_streak(unsigned shard, void *const *blocks) {
+    uintptr_t step = (uintptr_t)blocks[1] - (uintptr_t)blocks[0];
+    if ((uintptr_t)blocks[STREAK - 1] - (uintptr_t)blocks[0] != (STREAK - 1) * step) return NULL;
+    struct span *span = span_if_of(shard, blocks[0]);
+    bool adjacent = span && (step == span->block_size || -step == span->block_size);
+    return adjacent && !span_survivors(span) ? span : NULL;
+}
+
+/* Puts the blocks of the locked shard into their spans, and moves the others to the front of the
+ * array. Returns how many those are. Blocks that were freed in order go back a range at a time. */
+static size_t put_blocks(struct homecoming *home, unsigned shard, void **blocks, size_t count) {
     void **strays = blocks;
     for (size_t done = 0, length; done < count; done += length) {
         void **next = blocks + done;
         length = min_size(count - done, GROUP);
-        if (length >= STREAK && may_be_streak(next, size) && page_tag(page_of(*next)) == tag) {
-            struct span *span = span_of(*next);
+        struct span *span = length >= STREAK ? span_of_streak(shard, next) : NULL;
+        if (span) {
             length = span_put_streak(span, next, count - done);
-            if (bin_note_put(bin, span, length)) retire(bin, span, empty);
+            home->bytes += length * span->block_size;
+            note_put(home, span, length);
         } else {
-            strays = put_group(bin, tag, next, length, strays, empty);
+            strays = put_group(home, shard, next, length, strays);
         }
     }
     return (size_t)(strays - blocks);
 }
 
-bool central_return(size_t size_class, void **blocks, size_t count) {
+static bool is_mostly_free(const struct bin *bin, size_t block_size) {
+    size_t free_blocks = load_relaxed(&bin->free_blocks);
+    return free_blocks * 2 > load_relaxed(&bin->blocks) &&
+           free_blocks * block_size > 2 * STACK_MOST_BYTES;
+}
+
+bool central_return(void **blocks, size_t count) {
     bool mostly_free = false;
     while (count) {
-        unsigned tag = page_tag(page_of(blocks[0])), shard = tag >> TAG_SHARD_SHIFT;
-        if (unlikely((tag & TAG_CLASS_MASK) != size_class)) misuse_double_free(blocks[0]);
-        struct station *station = &stations[shard][size_class];
-        struct list empty = {0};
+        if (unlikely(!tag_is_small(page_tag(page_of(blocks[0]))))) misuse_double_free(blocks[0]);
+        struct central *central = central_lock_span(span_of(blocks[0]));
+        struct homecoming home = {.central = central};
+        count = put_blocks(&home, (unsigned)(central - centrals), blocks, count);
+        if (home.last)
+            mostly_free |=
+                is_mostly_free(central_bin_of(central, home.last), home.last->block_size);
+        subtract_relaxed(&central->out_bytes, home.bytes);
+        size_t returned = load_relaxed(&central->returned_bytes) + home.bytes;
+        store_relaxed(&central->returned_bytes, returned);
+        bool due = returned - central->returned_at_purge >= PURGE_STEP;
+        if (due) central->returned_at_purge = returned;
+        lock_release(&central->lock);
 
-        lock_acquire(&station->lock);
-        count = put_blocks(&station->bin, tag, blocks, count, &empty);
-        size_t free_blocks = load_relaxed(&station->bin.free_blocks);
-        mostly_free |= free_blocks * classes.size[size_class] > LARGE_BIN_BYTES &&
-                       free_blocks * 2 > load_relaxed(&station->bin.blocks);
-        lock_release(&station->lock);
-        if (empty.first) spans_release_hollow(&empty);
-        if (empty.first) run_cache_release_all(shard, &empty);
+        if (home.empty.first) central_release(&home.empty);
+        for (void *record; unlikely(record = list_pop(&home.records));)
+            metadata_free(record, sizeof(struct survivors));
+        if (unlikely(due)) central_purge(PURGE_AFTER_FREES, 4 * PURGE_STEP);
     }
     return mostly_free;
 }
 
-/* Only freeing a live block sets its bit, so this needs no lock. */
-UNSYNCHRONISED void central_check_live(const void *block) {
+/* Single blocks */
+
+static NOINLINE struct block_info inspect_slow(const void *block) {
     struct span *span = span_of(block);
-    size_t index = span_index(span, block);
-    if (span->inline_bits[index / 64] >> index % 64 & 1) misuse_double_free(block);
-}
-
-/* Hollowing */
-
-/* Free blocks count as needed if the recent demand would use them within this many periods. */
-enum { FORESIGHT = 8 };
-#define TOLERATED_BYTES (64 * MIB)
-
-/* Settles spans until `kept` free blocks are left open or `most` bytes are purged. It lets go of
- * the lock after each, and does not chase blocks that arrive meanwhile. */
-static size_t settle(struct station *station, size_t kept, size_t most) {
-    size_t purged = 0, rounds = bin_open_blocks(&station->bin);
-    while (rounds-- && purged < most && bin_open_blocks(&station->bin) > kept) {
-        lock_acquire(&station->lock);
-        if (station->bin.open.last) purged += bin_settle_one(&station->bin);
-        lock_release(&station->lock);
+    struct central *central = central_lock_span(span);
+    struct block_info info = {.size = (uint32_t)span_survivor_size(span, block)};
+    if (!info.size) {
+        if (span_is_free(span, span_index(span, block))) misuse_double_free(block);
+        info = (struct block_info){span_label(span), span->block_size};
     }
-    return purged;
+    lock_release(&central->lock);
+    return info;
 }
 
-static size_t needed_blocks(struct station *station, size_t size_class) {
-    return FORESIGHT * load_relaxed(&station->demand) +
-           classes.pages[size_class] * PAGE_BYTES / classes.size[size_class];
+/* If the span is cut again meanwhile, this either sees the old label, which is right for the block,
+ * or finds the block among the survivors. Any doubt is settled under the lock. */
+UNSYNCHRONISED struct block_info central_inspect(const void *block) {
+    const struct span *span = span_of(block);
+    unsigned label = atomic_load_explicit(&span->run.label, memory_order_acquire);
+    size_t size_class = class_of_bin(label & TAG_BIN_MASK), size = classes.size[size_class];
+    size_t offset = (size_t)((const char *)block - span->run.start);
+    size_t index = (size_t)((uint64_t)offset * classes.reciprocal[size_class] >> RECIPROCAL_SHIFT);
+    bool plain = index * size == offset && index < span->capacity &&
+                 !(span->inline_bits[index / 64] >> index % 64 & 1) &&
+                 !span_may_be_survivor(span, offset);
+    return likely(plain) ? (struct block_info){label, (uint32_t)size} : inspect_slow(block);
 }
 
-void central_hollow_surplus(size_t most) {
-    unsigned used = load_relaxed(&shards_used);
-    size_t surplus = 0;
-    for (unsigned shard = 0; shard < used; shard++)
-        for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
-            struct station *station = &stations[shard][size_class];
-            surplus +=
-                excess_over(bin_open_blocks(&station->bin), needed_blocks(station, size_class)) *
-                classes.size[size_class];
-        }
-    size_t tolerated = max_size(TOLERATED_BYTES, page_counts().resident * PAGE_BYTES / 2);
-    most = min_size(most, excess_over(surplus, tolerated));
-
-    /* Larger blocks first: they leave longer gaps. */
-    for (size_t size_class = CLASS_COUNT; --size_class;)
-        for (unsigned shard = 0; shard < used; shard++) {
-            struct station *station = &stations[shard][size_class];
-            if (most)
-                most = excess_over(most, settle(station, needed_blocks(station, size_class), most));
-            if (load_relaxed(&station->demand)) store_relaxed(&station->demand, 0);
-        }
-}
-
-size_t central_hollow_all(void) {
-    size_t purged = 0;
-    for (unsigned shard = 0; shard < load_relaxed(&shards_used); shard++)
-        for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
-            purged += settle(&stations[shard][size_class], 0, SIZE_MAX);
-    return purged;
-}
-
-size_t central_open_bytes(void) {
-    size_t bytes = 0;
-    for (unsigned shard = 0; shard < load_relaxed(&shards_used); shard++)
-        for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
-            bytes += bin_open_blocks(&stations[shard][size_class].bin) * classes.size[size_class];
-    return bytes;
-}
-
-struct bin *central_bin(unsigned shard, size_t size_class) {
-    return &stations[shard][size_class].bin;
-}
-
-void central_each_lock(void (*action)(struct lock *)) {
-    for (unsigned shard = 0; shard < shard_count; shard++)
-        for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
-            action(&stations[shard][size_class].lock);
+void central_watch(const void *block, bool watched) {
+    struct span *span = span_of(block);
+    struct central *central = central_lock_span(span);
+    if (span->watched < UINT8_MAX) span->watched = (uint8_t)(span->watched + (watched ? 1 : -1));
+    span_retag(span);
+    lock_release(&central->lock);
 }
 
 void misuse_unknown_block(const void *pointer) {
     size_t page = page_of(pointer);
     if (!page_has_leaf(page)) misuse_foreign_pointer(pointer);
-    if (frame_state(page) == FRAME_UNMAPPED)
+    if (!page_is_mapped(page))
         message_stop("invalid pointer %p: foreign (not from this heap), or a double free", pointer);
 
     /* Only the first page of a large block has a tag. */
     size_t first = page;
-    while (page_tag(first) == TAG_NONE && frame_state(first) != FRAME_UNMAPPED) first--;
+    while (page_tag(first) == TAG_NONE && page_is_mapped(first)) first--;
     unsigned tag = page_tag(first);
-    if (tag == TAG_NONE || tag == TAG_FREE || tag == TAG_CACHED || run_end(page_run(first)) <= page)
+    if (tag == TAG_NONE || tag_is_free(tag) || tag == TAG_CACHED ||
+        run_end(page_run(first)) <= page)
         misuse_double_free(pointer);
     if (tag == TAG_POOL || tag == TAG_ARENA)
         message_stop("invalid pointer %p: foreign, it belongs to %s", pointer,
                      tag == TAG_POOL ? "a pool" : "an arena");
     misuse_interior_pointer(pointer);
+}
+
+/* The whole tier */
+
+struct central_counts central_counts(void) {
+    struct central_counts counts = {0};
+    for (size_t shard = 0; shard < load_relaxed(&shards_used); shard++) {
+        counts.spans += load_relaxed(&centrals[shard].span_bytes);
+        counts.out += load_relaxed(&centrals[shard].out_bytes);
+        counts.sparse += load_relaxed(&centrals[shard].sparse_bytes);
+        counts.returned += load_relaxed(&centrals[shard].returned_bytes);
+    }
+    return counts;
+}
+
+size_t central_class_bytes(unsigned shard, size_t size_class) {
+    return load_relaxed(&centrals[shard].class_pages[size_class]) * PAGE_BYTES;
+}
+
+void central_each_lock(void (*action)(struct lock *)) {
+    for (unsigned shard = 0; shard < shard_count; shard++) action(&centrals[shard].lock);
 }

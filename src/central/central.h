@@ -1,38 +1,67 @@
-/* The central tier of malloc: a bin under a lock for each shard and class.
+/* The central tier of malloc: for each shard, a set of bins under one lock.
  *
- * The pages of a span carry the tag of its bin, and change it only under that bin's lock. A span
- * can move to another shard while its blocks are out, so a block that comes back finds its bin
- * by the tag, and checks it again under the lock. */
+ * A span's label names its shard and bin, and changes only under that shard's lock. A span can move
+ * to another shard or class while its blocks are out, so a block that comes back finds its shard by
+ * the label, and checks it again under the lock.
+ *
+ * The span's pages carry the label as their tag, which is all that `free` looks at. They have
+ * TAG_CHECKED instead while that would not do: the span has survivors of another size, or purged
+ * pages that have lost the marks of free blocks, or blocks that the sampler follows.
+ *
+ * The callers of these hold no lock that allocation needs. */
 #ifndef TARN_CENTRAL_CENTRAL_H
 #define TARN_CENTRAL_CENTRAL_H
 
-#include "central/bin.h"
+#include "central/class.h"
+#include "central/span.h"
 #include "sync/lock.h"
 
+void central_start(void);
+
 /* Takes up to `count` blocks, and at least one unless memory has run out. Returns how many. */
-size_t central_take(unsigned shard, size_t size_class, void **blocks, size_t count);
+size_t central_take(unsigned shard, size_t bin, void **blocks, size_t count);
 
-/* Returns blocks of one class and any shards, using the array as scratch. The result says that
- * they went to a large bin which is now mostly free. */
-bool central_return(size_t size_class, void **blocks, size_t count);
+/* Returns blocks of any bins and shards, using the array as scratch. The result says that some went
+ * to a large bin which is now mostly free. */
+bool central_return(void **blocks, size_t count);
 
-/* Stops the program if a block of one of malloc's spans is marked as free. */
-void central_check_live(const void *block);
+static inline bool tag_is_small(unsigned tag) { return tag_names_bin(tag) || tag == TAG_CHECKED; }
 
-/* Purges inside the spans that are not likely to be needed soon, if they hold a good part of the
- * heap. It stops after about `most` bytes. */
-void central_hollow_surplus(size_t most);
+/* What a block of a page with such a tag is. The label is 0 for a survivor. Stops the program
+ * unless the address starts a block that is out of its span. */
+struct block_info {
+    unsigned label;
+    uint32_t size;
+};
+struct block_info central_inspect(const void *block);
 
-/* Purges inside every span, and returns the bytes given back. */
-size_t central_hollow_all(void);
+/* Makes the free of a live block, and of its neighbours, leave the fast path; or no longer. */
+void central_watch(const void *block, bool watched);
 
-/* About how much is free inside spans and has not been purged. It looks at every bin. */
-size_t central_open_bytes(void);
+/* Purges inside sparse spans, and returns the bytes given back. */
+enum purge_cause {
+    PURGE_AFTER_FREES, /* the quiet spans, beyond what the dirty limit has learnt to bear */
+    PURGE_IDLE,        /* the quiet spans, once a period */
+    PURGE_FOR_GROWTH,  /* any, since the heap has had to grow in spite of them */
+    PURGE_EVERYTHING,  /* open spans too; it waits for any other purge */
+};
+size_t central_purge(enum purge_cause cause, size_t most);
 
-/* For reading. Only a caller that holds every lock may look at more than its counts. */
-struct bin *central_bin(unsigned shard, size_t size_class);
+/* In bytes, from counters that are read without a lock. */
+struct central_counts {
+    size_t spans, out; /* `out` is the blocks that are live or cached */
+    size_t sparse;     /* the resident part of sparse spans */
+    size_t returned;   /* ever; it wraps */
+};
+struct central_counts central_counts(void);
+
+/* The bytes of a shard's spans of one of the GROUPED_CLASSES, as a hint. */
+size_t central_class_bytes(unsigned shard, size_t size_class);
 
 void central_each_lock(void (*action)(struct lock *));
+
+/* Checks every span and bin. Only in the checked build, with every lock held. */
+void central_validate(void);
 
 /* Stops the program with the best account of a pointer that leads to no live block. */
 COLD _Noreturn void misuse_unknown_block(const void *pointer);

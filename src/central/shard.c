@@ -1,13 +1,10 @@
 #include "central/shard.h"
 
 #include "base/bits.h"
-#include "meta/metadata.h"
+#include "base/tuning.h"
 #include "os/process.h"
 
-enum { SHARDS_PER_CPU = 4 };
-_Static_assert((int)MOST_SHARDS <= (int)METADATA_SHARED, "each shard has its own lane");
-
-_Atomic unsigned shards_used = 1;
+_Atomic size_t shards_used = 1;
 unsigned shard_count;
 
 static _Atomic size_t threads[MOST_SHARDS];
@@ -28,8 +25,7 @@ unsigned shard_join(void) {
         }
     } while (!atomic_compare_exchange_weak(&threads[best], &fewest, fewest + 1));
 
-    unsigned used = atomic_load(&shards_used);
-    while (used <= best && !atomic_compare_exchange_weak(&shards_used, &used, best + 1)) continue;
+    raise_to(&shards_used, best + 1);
     return best;
 }
 

@@ -1,14 +1,12 @@
 /* Threads are spread over shards, a few for each processor. A shard is only a number: it picks a
- * set of bins, a run cache and a lane of metadata. Any thread may work on any shard. */
+ * set of bins, a page heap and slabs of metadata. Any thread may work on any shard. */
 #ifndef TARN_CENTRAL_SHARD_H
 #define TARN_CENTRAL_SHARD_H
 
-#include "base/compiler.h"
-
-enum { MOST_SHARDS = 64 };
+#include "meta/page_map.h"
 
 /* Shards from this one up have never had a thread, and hold nothing. It only rises. */
-extern INTERNAL _Atomic unsigned shards_used;
+extern INTERNAL _Atomic size_t shards_used;
 
 /* How many there can be. Constant after shards_start. */
 extern INTERNAL unsigned shard_count;

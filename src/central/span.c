@@ -20,10 +20,10 @@ struct span *span_format_part(struct run *run, size_t block_size, size_t capacit
     span->owner = owner;
     span->free_bits = bits ? bits : span->inline_bits;
     span->block_size = size;
-    span->reciprocal = (uint32_t)(SPAN_MOST_BYTES - 1) / size + 1;
+    span->reciprocal = reciprocal_of(size);
     span->capacity = (uint16_t)capacity;
-    span->hollow = 0;
-    span->settled = false;
+    span->purged = span->watched = 0;
+    span->list = span->touched = 0;
     span_free_all(span);
     return span;
 }
@@ -107,27 +107,57 @@ size_t span_find(const struct span *span, size_t index, bool free) {
     return span->capacity;
 }
 
-size_t span_hollow(struct span *span) {
-    size_t purged = 0, before = span->hollow * os_page_size;
-    if ((size_t)span->free_count * span->block_size < os_page_size) return 0;
-    for (size_t first, end = 0; (first = span_find(span, end, true)) < span->capacity;) {
-        end = span_find(span, first, false);
-        size_t to = end < span->capacity ? end * span->block_size : run_bytes(&span->run);
-        purged += page_hollow(span_block(span, first), to - first * span->block_size);
-    }
-    span->hollow = (uint16_t)min_size(max_size(purged, before) / os_page_size, UINT16_MAX);
-    return excess_over(purged, before);
+static size_t whole_os_pages(char *start, size_t size) {
+    return excess_over(align_down((uintptr_t)start + size, os_page_size),
+                       align_up((uintptr_t)start, os_page_size));
 }
 
-size_t spans_release_hollow(struct list *spans) {
+static size_t sum_gaps(const struct span *span, size_t end, size_t (*each)(char *, size_t)) {
+    size_t total = 0;
+    if ((size_t)span->free_count * span->block_size < os_page_size) return 0;
+    for (size_t first, next = 0; (first = span_find(span, next, true)) < span->capacity;) {
+        next = span_find(span, first, false);
+        size_t to = next < span->capacity ? next * span->block_size : end;
+        total += each(span_block(span, first), to - first * span->block_size);
+    }
+    return total;
+}
+
+static size_t purge_gap(char *start, size_t size) {
+    size_t whole = whole_os_pages(start, size);
+    return whole && page_purge_inside(start, size) ? whole : 0;
+}
+
+size_t span_purgeable(const struct span *span, size_t end) {
+    return sum_gaps(span, end, whole_os_pages);
+}
+
+size_t span_purge_gaps(const struct span *span, size_t end) {
+    return sum_gaps(span, end, purge_gap);
+}
+
+size_t span_note_purged(struct span *span, size_t bytes) {
+    size_t before = span_purged_bytes(span);
+    span->purged = (uint16_t)min_size(max_size(bytes, before) / os_page_size, UINT16_MAX);
+    if (span_purged_bytes(span) > before) page_note_purged_inside(span_purged_bytes(span) - before);
+    return excess_over(bytes, before);
+}
+
+void span_refill(struct span *span) {
+    if (span->purged) page_note_refilled(span_purged_bytes(span));
+    span->purged = 0;
+}
+
+size_t spans_release_purged(struct list *spans) {
     size_t bytes = 0;
     for (struct link *link = spans->first, *next; link; link = next) {
         next = link->next;
         struct span *span = (struct span *)link;
-        if (likely(!span->hollow)) continue;
+        if (likely(!span->purged)) continue;
         list_remove(spans, link);
         bytes += run_bytes(&span->run);
-        page_release_hollow(&span->run);
+        page_note_purged_gone(span_purged_bytes(span));
+        page_release_purged(&span->run);
     }
     return bytes;
 }

@@ -1,23 +1,29 @@
 /* A span is a run cut into equal blocks, with a bit for each that is set while the block is free.
- * Nothing is ever stored in a block. Whoever holds the span serialises these calls. */
+ * The allocator follows no state in a block. Whoever holds the span serialises these calls. */
 #ifndef TARN_CENTRAL_SPAN_H
 #define TARN_CENTRAL_SPAN_H
 
 #include "meta/page_map.h"
+#include "os/memory.h"
 #include "os/message.h"
 
 enum { SPAN_INLINE_BLOCKS = 512, SPAN_MOST_BLOCKS = UINT16_MAX, RECIPROCAL_SHIFT = 31 };
 #define SPAN_MOST_BYTES ((size_t)1 << RECIPROCAL_SHIFT)
 
 struct span {
-    struct run run;
-    void *owner; /* the pool or the private heap; NULL for malloc */
+    struct run run; /* the label of one of malloc's is the tag of its shard and bin */
+    union {
+        void *owner;                           /* the pool or the private heap */
+        _Atomic(struct survivors *) survivors; /* of one of malloc's: see recut.h */
+    };
     uint64_t *free_bits;
     uint32_t block_size;
     uint32_t reciprocal; /* divides the offset of a block by its size */
     uint16_t capacity, free_count;
-    uint16_t hollow; /* how many of its OS pages have been purged, or UINT16_MAX if more */
-    bool settled;    /* see bin.h */
+    uint16_t purged;     /* how many of its OS pages have been, up to UINT16_MAX */
+    uint8_t list : 3;    /* see bin.h */
+    uint8_t touched : 1; /* a block has come back since the last look at it */
+    uint8_t watched;     /* how many of its blocks the sampler follows, or UINT8_MAX for many */
     uint64_t inline_bits[SPAN_INLINE_BLOCKS / 64];
 };
 _Static_assert(sizeof(struct span) <= RUN_RECORD_SIZE, "a span fits in the record of its run");
@@ -39,6 +45,10 @@ void span_free_all(struct span *span);
 
 /* Takes up to `count` free blocks, the lowest first. Returns how many. */
 size_t span_take(struct span *span, void **blocks, size_t count);
+
+static inline uint32_t reciprocal_of(size_t block_size) {
+    return (uint32_t)(SPAN_MOST_BYTES - 1) / (uint32_t)block_size + 1;
+}
 
 ALWAYS_INLINE void *span_block(const struct span *span, size_t index) {
     return span->run.start + index * span->block_size;
@@ -74,11 +84,23 @@ size_t span_put_streak(struct span *span, void *const *blocks, size_t count);
 /* The first block from `index` on that is free, or that is not; `capacity` if there is none. */
 size_t span_find(const struct span *span, size_t index, bool free);
 
-/* Purges the OS pages on which every block is free. Returns the bytes that this newly gave back. */
-size_t span_hollow(struct span *span);
+/* The bytes of the whole OS pages on which every block is free, and the same after purging them.
+ * `end` is where the last free block may reach to, as an offset. Neither changes the span. */
+size_t span_purgeable(const struct span *span, size_t end);
+size_t span_purge_gaps(const struct span *span, size_t end);
 
-/* Takes the hollowed spans out of a list of empty ones without tags, and releases them past the run
- * caches, which would take them for warm. Returns their bytes. */
-size_t spans_release_hollow(struct list *spans);
+static inline size_t span_purged_bytes(const struct span *span) {
+    return span->purged * os_page_size;
+}
+
+/* Records that so many bytes are now purged. Returns how many more than before that is. */
+size_t span_note_purged(struct span *span, size_t bytes);
+
+/* Counts a span as resident again, before blocks are taken from it. */
+void span_refill(struct span *span);
+
+/* Takes the partly purged spans out of a list of empty ones without tags, and releases them as
+ * purged. Returns their bytes. */
+size_t spans_release_purged(struct list *spans);
 
 #endif

@@ -85,7 +85,10 @@ static NOINLINE char *take_fenced(size_t size, size_t alignment, bool zeroed, ui
 
 /* The block that this size gets next is cold after the quarantine, and so is its record. */
 ALWAYS_INLINE void fetch_next(size_t bytes) {
-    char *next = bytes <= SMALL_MOST ? self.cache->newest[class_of(bytes)] : NULL;
+    struct tcache *cache = self.cache;
+    const struct stack *stack = &cache->stacks[bytes <= SMALL_MOST ? class_of(bytes) : 0];
+    char *next = asymmetric_enter(&cache->lock) && !stack_is_empty(stack) ? *stack->top : NULL;
+    asymmetric_leave(&cache->lock);
     if (!next) return;
     __builtin_prefetch(next, 1);
     __builtin_prefetch(next + bytes - 1, 1);

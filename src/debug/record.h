@@ -10,7 +10,7 @@ enum { FINE_SHIFT = 6, COARSE_SHIFT = 12, RECORD_GRAIN = 1 << FINE_SHIFT };
 extern INTERNAL unsigned grain_shift; /* constant from the first block on */
 
 /* In grains. */
-enum { SHEET_SHIFT = 16, BOOK_SHIFT = 26 };
+enum { SHEET_SHIFT = 16, BOOK_SHIFT = sizeof(void *) == 8 ? 30 : 26 };
 #define SHEET_RECORDS ((size_t)1 << SHEET_SHIFT)
 #define BOOK_SHEETS ((size_t)1 << (BOOK_SHIFT - SHEET_SHIFT))
 #define BOOKS ((size_t)1 << (ADDRESS_BITS - FINE_SHIFT - BOOK_SHIFT))

@@ -91,7 +91,7 @@ void private_collect(struct tarn_heap *heap, struct list *empty) {
 }
 
 void private_release_runs(struct tarn_heap *heap, struct list *runs) {
-    size_t hollow_bytes = spans_release_hollow(runs);
+    size_t hollow_bytes = spans_release_purged(runs);
     if (hollow_bytes) budget_refund(&heap->budget, hollow_bytes);
     budget_release_all(&heap->budget, runs);
 }
@@ -140,7 +140,7 @@ static size_t serving_class(struct tarn_heap *heap, size_t size_class) {
         (heap->borrowed[size_class] + (size_t)1) * size > PAGE_BYTES / 2)
         return size_class;
     heap->borrowed[size_class]++;
-    return class_of((size_t)2 << highest_bit(size));
+    return class_of_aligned((size_t)2 << highest_bit(size), (size_t)2 << highest_bit(size));
 }
 
 /* The first span of a class is as short as can be, so that a small heap can hold many sizes. Under
@@ -173,9 +173,11 @@ static void *take_from_new_span(struct tarn_heap *heap, size_t size_class) {
 /* The last resort: a free block of this class or any larger one. */
 static void *take_any(struct tarn_heap *heap, size_t size_class, size_t alignment) {
     void *block = NULL;
+    size_t least = classes.size[size_class];
     lock_acquire(&heap->lock);
     for (; !block && size_class < CLASS_COUNT; size_class++)
-        if (classes.size[size_class] % alignment == 0) take_blocks(heap, size_class, &block, 1);
+        if (classes.size[size_class] >= least && classes.size[size_class] % alignment == 0)
+            take_blocks(heap, size_class, &block, 1);
     lock_release_and_leave(&heap->lock);
     return block;
 }
@@ -194,7 +196,7 @@ static void *allocate_small(struct tarn_heap *heap, size_t size_class, size_t al
 }
 
 static void free_small(struct tarn_heap *heap, struct span *span, void *block) {
-    size_t size_class = class_of(span->block_size);
+    size_t size_class = private_class_of_tag(page_tag(page_of(block)));
     struct list empty = {0};
     lock_acquire(&heap->lock);
     struct front *front = front_for(heap);
@@ -213,17 +215,24 @@ static void free_small(struct tarn_heap *heap, struct span *span, void *block) {
 /* Small or large */
 
 static void *allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
-    size_t size_class = class_of_aligned(size, alignment);
+    size_t size_class = size <= SMALL_MOST ? class_of_aligned(size, alignment) : 0;
     if (!size_class) return private_allocate_large(heap, size, alignment, zeroed);
-    void *block = private_try_allocate(heap, classes.size[size_class]);
+    void *block =
+        size_class < LONE_CLASS ? private_try_allocate(heap, classes.size[size_class]) : NULL;
     if (!block) block = allocate_small(heap, size_class, alignment);
     return block && zeroed ? memset(block, 0, size) : block;
 }
 
-void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
+static NOINLINE void *allocate_slow(struct tarn_heap *heap, size_t size, size_t alignment,
+                                    bool zeroed) {
     thread_shard();
     void *block = allocate(heap, size, alignment, zeroed);
     return block ? block : private_refuse(heap);
+}
+
+void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
+    void *block = alignment <= BLOCK_ALIGNMENT && !zeroed ? private_try_allocate(heap, size) : NULL;
+    return likely(block) ? block : allocate_slow(heap, size, alignment, zeroed);
 }
 
 static struct span *record_of(const void *block) {
@@ -232,13 +241,17 @@ static struct span *record_of(const void *block) {
     return span;
 }
 
-void private_free(void *block) {
+static NOINLINE void free_slow(void *block) {
     thread_shard();
     struct span *span = record_of(block);
     if (span->capacity)
         free_small(span->owner, span, block);
     else
         private_free_large(span->owner, &span->run);
+}
+
+void private_free(void *block, unsigned tag) {
+    if (unlikely(!private_try_free(block, tag))) free_slow(block);
 }
 
 size_t private_usable_size(const void *block) {
@@ -250,7 +263,7 @@ static void *move(struct tarn_heap *heap, void *block, size_t kept, size_t size)
     void *moved = allocate(heap, size, 1, false);
     if (!moved) return NULL;
     memcpy(moved, block, kept);
-    if (!private_try_free(block, page_tag(page_of(block)))) private_free(block);
+    private_free(block, page_tag(page_of(block)));
     return moved;
 }
 
@@ -289,8 +302,8 @@ void private_clear(struct tarn_heap *heap) {
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
         struct bin *bin = &heap->bins[size_class];
         if (!load_relaxed(&bin->blocks)) continue;
-        untag_all(&bin->open, &runs);
-        untag_all(&bin->settled, &runs);
+        untag_all(&bin->spans[SPANS_OPEN], &runs);
+        untag_all(&bin->spans[SPANS_PURGED], &runs);
         *bin = (struct bin){0};
         heap->idle[size_class] = NULL;
     }

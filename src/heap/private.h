@@ -7,6 +7,7 @@
 
 #include "central/bin.h"
 #include "central/class.h"
+#include "malloc/hooks.h"
 #include "runtime/budget.h"
 #include "runtime/thread_index.h"
 #include "runtime/world.h"
@@ -34,27 +35,18 @@ struct tarn_heap {
     _Atomic size_t users; /* threads whose malloc goes here */
     _Atomic size_t refusals;
 };
-_Static_assert(sizeof(struct tarn_heap) <= 8 * KIB, "records come in powers of two");
+_Static_assert(sizeof(struct tarn_heap) <= 16 * KIB, "records come in powers of two");
 
 static inline struct watch *private_watch(struct tarn_heap *heap) { return heap->watch; }
 
-/* Where a page of malloc's has the shard, a private one has the class, or 0 for a large block. */
-static inline unsigned private_tag(size_t size_class) {
-    return (unsigned)size_class << TAG_SHARD_SHIFT | TAG_PRIVATE;
-}
-static inline size_t private_class_of_tag(unsigned tag) { return tag >> TAG_SHARD_SHIFT; }
-static inline bool tag_is_private(unsigned tag) { return (tag & TAG_CLASS_MASK) == TAG_PRIVATE; }
+/* The class is 0 for a large block. */
+static inline unsigned private_tag(size_t size_class) { return TAG_PRIVATE + (unsigned)size_class; }
+static inline size_t private_class_of_tag(unsigned tag) { return tag - TAG_PRIVATE; }
 
 /* The heap of a live block, or NULL for the process's. */
 static inline struct tarn_heap *private_heap_of(const void *block) {
     return tag_is_private(page_tag(page_of(block))) ? span_of(block)->owner : NULL;
 }
-
-/* As in malloc/general.h. The page of `block` has a private tag. */
-void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed);
-void private_free(void *block);
-void *private_resize(void *block, size_t size);
-size_t private_usable_size(const void *block);
 
 /* The caller of the first holds the lock. */
 static inline void private_note_peak(struct tarn_heap *heap) {
@@ -83,9 +75,5 @@ void private_clear(struct tarn_heap *heap);
 
 /* Frees the record of a heap that has no runs. */
 void private_delete(struct tarn_heap *heap);
-
-/* For malloc/thread.c. The second is called with the world stopped. */
-void private_thread_end(void);
-void private_reset_in_child(void);
 
 #endif

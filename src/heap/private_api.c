@@ -6,6 +6,7 @@
 #include "malloc/thread.h"
 #include "meta/metadata.h"
 #include "os/process.h"
+#include "runtime/hooks.h"
 #include "runtime/watch.h"
 
 /* The caller holds the lock. */
@@ -52,7 +53,8 @@ static size_t trim(struct owner *owner) {
     lock_acquire(&heap->lock);
     private_collect(heap, &empty);
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
-        while (heap->bins[size_class].open.last) purged += bin_settle_one(&heap->bins[size_class]);
+        while (heap->bins[size_class].spans[SPANS_OPEN].last)
+            purged += bin_purge_one(&heap->bins[size_class]);
     private_release_runs(heap, &empty);
     lock_release_and_leave(&heap->lock);
     return purged;
@@ -87,6 +89,7 @@ tarn_heap *tarn_heap_create(const tarn_heap_options *options) {
             return NULL;
         }
     }
+    heap->lock.rank = RANK_OWNER;
     budget_init(&heap->budget, NULL, chosen.limit);
     owner_register(&heap->owner, &heap_kind, chosen.name);
     return heap;
@@ -105,7 +108,11 @@ static NOINLINE void *allocate_in_mode(tarn_heap *heap, size_t size, size_t alig
 static NOINLINE void *allocate(tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
     engine_ensure_started();
     if (unlikely(malloc_mode)) return allocate_in_mode(heap, size, alignment, zeroed);
-    return general_allocate_in(heap, size, alignment, zeroed);
+    const struct sampler *active = atomic_load(&sampler);
+    bool sampled = active && (thread_count(size) || size > SMALL_MOST);
+    void *block = general_allocate_in(heap, size, alignment, zeroed);
+    if (sampled) active->consider(block, size);
+    return block;
 }
 
 void *tarn_heap_alloc(tarn_heap *heap, size_t size) {
@@ -164,7 +171,8 @@ static struct watch *begin_ending(tarn_heap *heap, const char *caller) {
 }
 
 static void clear(tarn_heap *heap) {
-    if (malloc_mode && malloc_mode->clear_heap) malloc_mode->clear_heap(heap);
+    const struct sampler *active = atomic_load(&sampler);
+    if (active) active->forget_heap(heap);
     private_clear(heap);
 }
 
@@ -225,7 +233,7 @@ int tarn_heap_walk(tarn_heap *heap, int (*visit)(void *block, size_t size, void 
     if (list) {
         end = list_blocks(&heap->large_blocks, list_blocks(&heap->full_spans, end));
         for (struct bin *bin = heap->bins; bin < heap->bins + CLASS_COUNT; bin++)
-            end = list_blocks(&bin->settled, list_blocks(&bin->open, end));
+            end = list_blocks(&bin->spans[SPANS_PURGED], list_blocks(&bin->spans[SPANS_OPEN], end));
     }
     private_unlock(heap, &empty);
     if (!list) return fail_status(ENOMEM);

@@ -26,7 +26,7 @@ static struct front *front_create(struct tarn_heap *heap, bool deep) {
         *front_bottom(front, size_class) = NULL;
         store_relaxed(&front->top[size_class], front_bottom(front, size_class));
     }
-    front->door.next = (struct door *)heap->all_fronts;
+    front->door.next = (struct asymmetric_lock *)heap->all_fronts;
     heap->all_fronts = front;
     store_relaxed(&heap->fronts[thread_index], front);
     return front;
@@ -63,14 +63,14 @@ struct front *front_for(struct tarn_heap *heap) {
     if (!front) return NULL;
     if (unlikely(++front->misses == MISSES_WHILE_SHALLOW) && !front->deep)
         front = deepen(heap, front);
-    door_open(&front->door);
+    asymmetric_open(&front->door);
     return front;
 }
 
 void fronts_close(struct tarn_heap *heap) {
     struct front *own = load_relaxed(&heap->fronts[thread_index]);
     if (own) store_relaxed(&own->door.open, false);
-    doors_close((struct door *)heap->all_fronts, NULL);
+    asymmetric_close_all((struct asymmetric_lock *)heap->all_fronts, NULL);
 }
 
 void fronts_discount(struct tarn_heap *heap, size_t *blocks, size_t *bytes) {
@@ -94,5 +94,5 @@ void fronts_delete(struct tarn_heap *heap) {
 
 void fronts_reset_in_child(struct tarn_heap *heap) {
     for (struct front *front = heap->all_fronts; front; front = front_after(front))
-        door_leave(&front->door);
+        asymmetric_leave(&front->door);
 }

@@ -16,7 +16,7 @@
  * The store to `top` completes a change, so the child of a fork can keep the blocks of threads that
  * it does not have. */
 struct front {
-    struct door door;
+    struct asymmetric_lock door;
     bool deep; /* it has missed often, and has been given longer stacks */
     unsigned misses;
     _Atomic(void **) top[CLASS_COUNT];
@@ -69,8 +69,8 @@ ALWAYS_INLINE void *private_try_allocate(struct tarn_heap *heap, size_t size) {
     struct front *front = load_relaxed(&heap->fronts[thread_index]);
     if (unlikely(size > SMALL_MOST) || unlikely(!front)) return NULL;
     size_t size_class = class_of(size);
-    void *block = likely(door_enter(&front->door)) ? front_pop(front, size_class) : NULL;
-    door_leave(&front->door);
+    void *block = likely(asymmetric_enter(&front->door)) ? front_pop(front, size_class) : NULL;
+    asymmetric_leave(&front->door);
     return block;
 }
 
@@ -91,8 +91,8 @@ ALWAYS_INLINE bool private_try_free(void *block, unsigned tag) {
     struct front *front = load_relaxed(&heap->fronts[thread_index]);
     if (unlikely(!front) || unlikely((uintptr_t)block % BLOCK_ALIGNMENT)) return false;
     size_t size_class = private_class_of_tag(tag);
-    bool pushed = likely(door_enter(&front->door)) && front_push(front, size_class, block);
-    door_leave(&front->door);
+    bool pushed = likely(asymmetric_enter(&front->door)) && front_push(front, size_class, block);
+    asymmetric_leave(&front->door);
     return pushed;
 }
 

@@ -1,7 +1,7 @@
 #include "heap/private_large.h"
 
-#include "malloc/large.h"
-#include "malloc/thread.h"
+#include "central/large.h"
+#include "page/page.h"
 
 #define MOST_IDLE_LARGE (256 * KIB)
 
@@ -19,7 +19,7 @@ void private_replace_idle_large(struct tarn_heap *heap, struct run *run, struct 
 static void *enlist_large(struct tarn_heap *heap, struct run *run) {
     struct span *record = (struct span *)run;
     record->owner = heap;
-    record->capacity = record->free_count = record->hollow = 0;
+    record->capacity = record->free_count = record->purged = 0;
     page_mark(run_first(run), run, TAG_PRIVATE);
     list_push_back(&heap->large_blocks, &run->link);
     heap->bytes += run_bytes(run);
@@ -68,7 +68,7 @@ void private_free_large(struct tarn_heap *heap, struct run *run) {
     else
         budget_refund(&heap->budget, run_bytes(run));
     private_unlock(heap, &empty);
-    if (!kept) large_release(self.shard, run);
+    if (!kept) page_release(run);
 }
 
 /* Meanwhile the block is counted, which keeps a released heap alive, but not listed or tagged. */

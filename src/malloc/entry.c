@@ -1,65 +1,84 @@
+/* The second tier of the entry points: the calls that are common but no hit, such as those for
+ * large blocks and for other shards' blocks. They too get by without a stack frame. */
 #include "malloc/entry.h"
 
-#include "heap/private_front.h"
+#include "central/central.h"
 #include "malloc/general.h"
-#include "tcache/shelf.h"
-
-#include <string.h>
 
 const struct mode *malloc_mode;
-_Atomic bool engine_started;
 
-static NOINLINE void *allocate(size_t size, size_t alignment, unsigned flags) {
+static NOINLINE void *allocate(size_t size, size_t alignment, unsigned flags, uintptr_t site) {
     engine_ensure_started();
+    bool sampled = thread_count(size);
     if (unlikely(malloc_mode)) return malloc_mode->allocate(size, alignment, flags);
-    return general_allocate_in(self.heap, size, alignment, flags & CALL_ZEROED);
+    self.site = site;
+    void *block = general_allocate_in(self.heap, size, alignment, flags & CALL_ZEROED);
+    self.site = 0;
+    if (unlikely(load_relaxed(&sampler)) && (sampled || size > SMALL_MOST))
+        atomic_load(&sampler)->consider(block, size);
+    return block;
 }
 
-static NOINLINE void *allocate_large(size_t size, size_t alignment, unsigned flags) {
-    struct large *large = shelf_take(self.source, size, false);
-    return large ? large->run.start : allocate(size, alignment, flags);
+/* An open gate for `free` says that the cache is open, and that no mode is set. */
+ALWAYS_INLINE bool enter_directly(struct tcache *cache) {
+    asymmetric_announce(&cache->lock);
+    return load_relaxed(&cache->tag);
 }
 
-void *entry_allocate_slow(size_t size, size_t alignment, unsigned flags) {
-    bool plain = alignment <= BLOCK_ALIGNMENT && !(flags & CALL_ZEROED);
-    if (plain && size > SMALL_MOST) return allocate_large(size, alignment, flags);
-    void *block = self.heap && plain ? private_try_allocate(self.heap, size) : NULL;
-    return block ? block : allocate(size, alignment, flags);
+void *entry_allocate_slow(size_t size, size_t alignment, unsigned flags, uintptr_t site) {
+    bool plain = alignment <= BLOCK_ALIGNMENT && !(flags & CALL_ZEROED) && !load_relaxed(&sampler);
+    if (!plain || self.countdown < countdown_cost(0)) return allocate(size, alignment, flags, site);
+    if (self.heap) {
+        if (malloc_mode) return allocate(size, alignment, flags, site);
+        self.countdown -= countdown_cost(0);
+        return private_allocate(self.heap, size, 1, false);
+    }
+    struct tcache *cache = self.cache;
+    void *block = NULL;
+    if (enter_directly(cache) && size > SMALL_MOST && !class_of_aligned(size, 1))
+        block = general_take_cached_large(cache, size, false);
+    asymmetric_leave(&cache->lock);
+    if (!block) return allocate(size, alignment, flags, site);
+    self.countdown -= countdown_cost(0);
+    return block;
 }
 
 static NOINLINE void release(void *block, size_t size, unsigned flags) {
     engine_ensure_started();
-    if (unlikely(malloc_mode))
+    if (unlikely(malloc_mode)) {
         malloc_mode->release(block, size, flags);
-    else
-        general_free(block);
-}
-
-static NOINLINE void release_large(void *block, size_t size, unsigned flags) {
-    struct run *run = page_run(page_of(block));
-    if (run->start != block || large_is_shelved(run) || !shelf_put(self.fast, run))
-        release(block, size, flags);
-}
-
-/* Blocks of other shards and of private heaps are common enough to get by without a frame. */
-void entry_free_slow(void *block, size_t size, unsigned flags) {
-    unsigned tag = (unsigned)address_tag(block);
-    if (tag == TAG_LARGE) {
-        release_large(block, size, flags);
         return;
     }
-    size_t size_class = class_of_tag(tag);
-    struct cache *cache = self.fast;
-    bool done = size_class ? (uintptr_t)block % BLOCK_ALIGNMENT == 0 &&
-                                 cache_push(cache, cache_stack_for(cache, tag, size_class), block)
-                           : private_try_free(block, tag) || !block;
-    if (!done) release(block, size, flags);
+    if (unlikely(load_relaxed(&sampler))) atomic_load(&sampler)->forget(block);
+    general_free(block);
 }
 
-void *entry_allocate_zeroed(size_t count, size_t size) {
-    if (__builtin_mul_overflow(count, size, &size)) size = SIZE_MAX;
-    void *block = entry_try_allocate(size);
-    return likely(block) ? memset(block, 0, size) : entry_allocate_slow(size, 1, CALL_ZEROED);
+ALWAYS_INLINE bool try_free_large(struct tcache *cache, void *block) {
+    struct large *large = (struct large *)page_run(page_of(block));
+    size_t slack = large_slack(large);
+    if (large_block(large) != block || large_is_cached(&large->run) || load_relaxed(&sampler) ||
+        !large_cache_put(&cache->large, large))
+        return false;
+    subtract_relaxed(&cache->large_slack, slack);
+    return true;
+}
+
+void entry_free_slow(void *block, size_t size, unsigned flags) {
+    if (!block) return;
+    unsigned tag = (unsigned)address_tag(block);
+    if (tag_is_private(tag) && !malloc_mode && !load_relaxed(&sampler)) {
+        private_free(block, tag);
+        return;
+    }
+    struct tcache *cache = self.cache;
+    bool done = enter_directly(cache);
+    if (tag_names_bin(tag))
+        done = done && (uintptr_t)block % BLOCK_ALIGNMENT == 0 &&
+               stack_push(&cache->stacks[tcache_stack_for(cache, tag)], block);
+    else
+        done = done && tag == TAG_LARGE && try_free_large(cache, block);
+    asymmetric_leave(&cache->lock);
+    if (!done) release(block, size, flags);
 }
 
 static NOINLINE void *resize(void *block, size_t size) {
@@ -68,14 +87,15 @@ static NOINLINE void *resize(void *block, size_t size) {
         return NULL;
     }
     engine_ensure_started();
-    return malloc_mode ? malloc_mode->resize(block, size) : general_resize(block, size);
+    if (malloc_mode) return malloc_mode->resize(block, size);
+    const struct sampler *active = atomic_load(&sampler);
+    return active ? active->resize(block, size) : general_resize(block, size);
 }
 
-/* A thread that sees its cache is in no mode. */
-void *entry_resize(void *block, size_t size) {
-    if (!block) return entry_allocate(size);
-    return likely(size && self.fast != &empty_cache) ? general_resize(block, size)
-                                                     : resize(block, size);
+void *entry_resize_block(void *block, size_t size, uintptr_t site) {
+    self.site = site;
+    bool direct = size && load_relaxed(&self.cache->tag) && !load_relaxed(&sampler);
+    return likely(direct) ? general_resize(block, size) : resize(block, size);
 }
 
 size_t entry_usable_size(const void *block) {

@@ -1,43 +1,65 @@
 /* What every entry point is made of: malloc and its family, the tarn_ functions, new and delete.
  * A hit in the thread's cache takes no lock, no atomic instruction and no stack frame. Everything
- * else is one tail call away. */
+ * else is one tail call away.
+ *
+ * The inline functions take the call site from the function that they are inlined into. */
 #ifndef TARN_MALLOC_ENTRY_H
 #define TARN_MALLOC_ENTRY_H
 
-#include "malloc/marks.h"
+#include "central/sites.h"
 #include "malloc/mode.h"
+#include "malloc/thread.h"
+#include "page/clear.h"
 
 /* `flags` are call_flags, and `alignment` is a power of two. */
-void *entry_allocate_slow(size_t size, size_t alignment, unsigned flags);
+void *entry_allocate_slow(size_t size, size_t alignment, unsigned flags, uintptr_t site);
 void entry_free_slow(void *block, size_t size, unsigned flags);
+void *entry_resize_block(void *block, size_t size, uintptr_t site);
 
-/* A block from the cache, or NULL. */
-ALWAYS_INLINE void *entry_try_allocate(size_t size) {
-    if (unlikely(size > SMALL_MOST)) return NULL;
-    size_t size_class = class_of(size);
-    void *block = cache_pop(self.source, size_class);
-    return likely(block) ? block : second_path_allocate(size, size_class);
-}
-
-ALWAYS_INLINE void *entry_allocate(size_t size) {
-    void *block = entry_try_allocate(size);
-    return likely(block) ? block : entry_allocate_slow(size, 1, BY_MALLOC);
+/* A block from the cache, or NULL. `size` is of no account unless it passes a gate. */
+ALWAYS_INLINE void *entry_try_class(size_t size, size_t alignment) {
+    struct tcache *cache = self.cache;
+    void *block = NULL;
+    size_t bin;
+    asymmetric_announce(&cache->lock);
+    if (likely(size < load_quickly(size_t, &cache->plain_below))) {
+        assume(size <= SMALL_MOST);
+        bin = class_of_aligned(size, alignment);
+    } else if (likely(size < load_quickly(size_t, &cache->sited_below))) {
+        assume(size <= SMALL_MOST);
+        bin = site_bin(class_of_aligned(size, alignment), site_slot());
+    } else {
+        asymmetric_leave(&cache->lock);
+        return NULL;
+    }
+    struct stack *stack = &cache->stacks[bin];
+    if (likely(!stack_is_empty(stack)) && likely((self.countdown -= countdown_cost(size)) >= 0))
+        block = stack_pop(stack);
+    asymmetric_leave(&cache->lock);
+    return block;
 }
 
 ALWAYS_INLINE void *entry_allocate_aligned(size_t size, size_t alignment, unsigned flags) {
-    void *block = cache_pop(self.source, class_of_aligned(size, alignment));
-    return likely(block) ? block : entry_allocate_slow(size, alignment, flags);
+    void *block = entry_try_class(size, alignment);
+    return likely(block) ? block : entry_allocate_slow(size, alignment, flags, site_here());
+}
+
+ALWAYS_INLINE void *entry_allocate(size_t size) {
+    return entry_allocate_aligned(size, 1, BY_MALLOC);
 }
 
 /* With the shard taken out of the tag, one comparison says "small, and of this thread's shard". A
- * page without a tag, as that of NULL, can pass it only as class 0, whose stack is always full. */
+ * page without a tag, as that of NULL, passes it only through a shut gate, and then leads to bin 0,
+ * whose stack is always full. */
 ALWAYS_INLINE bool entry_try_free(void *block) {
-    struct cache *cache = self.fast;
-    size_t size_class = address_tag(block) ^ cache->shard_tag;
-    if (likely(size_class < CLASS_COUNT) && likely((uintptr_t)block % BLOCK_ALIGNMENT == 0) &&
-        likely(cache_push(cache, size_class, block)))
-        return true;
-    return second_path_free(block, size_class); /* the empty cache has taken nothing out */
+    struct tcache *cache = self.cache;
+    size_t tag = address_tag(block);
+    asymmetric_announce(&cache->lock);
+    size_t bin = tag ^ load_quickly(size_t, &cache->tag);
+    bool done = likely(bin < BIN_COUNT) && likely((uintptr_t)block % BLOCK_ALIGNMENT == 0) &&
+                likely(stack_push(&cache->stacks[bin], block));
+    asymmetric_leave(&cache->lock);
+    return done;
 }
 
 ALWAYS_INLINE void entry_free(void *block, size_t size, unsigned flags) {
@@ -45,8 +67,18 @@ ALWAYS_INLINE void entry_free(void *block, size_t size, unsigned flags) {
 }
 
 /* As glibc's calloc, realloc and malloc_usable_size. */
-void *entry_allocate_zeroed(size_t count, size_t size);
-void *entry_resize(void *block, size_t size);
+
+ALWAYS_INLINE void *entry_allocate_zeroed(size_t count, size_t size) {
+    if (__builtin_mul_overflow(count, size, &size)) size = SIZE_MAX;
+    void *block = entry_try_class(size, 1);
+    return likely(block) ? block_clear(block, size)
+                         : entry_allocate_slow(size, 1, CALL_ZEROED, site_here());
+}
+
+ALWAYS_INLINE void *entry_resize(void *block, size_t size) {
+    return block ? entry_resize_block(block, size, site_here()) : entry_allocate(size);
+}
+
 size_t entry_usable_size(const void *block);
 
 #endif

@@ -1,33 +1,155 @@
 #include "malloc/thread.h"
 
 #include "central/shard.h"
-#include "heap/private.h"
+#include "central/sites.h"
 #include "malloc/mode.h"
 #include "os/process.h"
-#include "runtime/maintenance.h"
-#include "tcache/orphans.h"
-#include "tcache/parking.h"
+#include "page/page.h"
+#include "tcache/registry.h"
 
-enum { UNCACHED_CALLS = 32, CALLS_BETWEEN_CLOCKS = 16, REVIEW_MILLISECONDS = 64 };
+THREAD_LOCAL struct thread self = {.cache = &no_tcache};
+_Atomic(const struct sampler *) sampler;
 
-/* So many slow calls outweigh a look at every bin when the thread ends. */
-enum { BUSY_THREAD_CALLS = 256 };
+static _Atomic unsigned background_threads;
+static _Atomic bool background_starter_ended;
 
-/* So many allocations between two reviews show that a thread is busy. */
-enum { VIGIL_CALLS = 4096 };
-#define VIGIL_STOCK (12 * MIB / PAGE_BYTES)
+/* The cache */
 
-#define NO_CACHE ((struct cache *)&empty_cache)
-
-THREAD_LOCAL struct thread self = {.fast = NO_CACHE, .source = NO_CACHE, .cache = NO_CACHE};
-
-static _Atomic unsigned flush_epoch;
+static struct gates gates_for(const struct tcache *cache) {
+    if (malloc_mode) return (struct gates){0};
+    struct gates gates = {.tag = shard_tag(cache->shard)};
+    if (!self.heap)
+        *(atomic_load(&site_table) ? &gates.sited_below : &gates.plain_below) = SMALL_MOST + 1;
+    return gates;
+}
 
 void thread_choose_path(void) {
-    self.fast = malloc_mode || self.heap ? NO_CACHE : self.cache;
-    self.source = self.vigil ? NO_CACHE : self.fast;
-    self.marks = NULL;
+    if (self.cache != &no_tcache) tcache_close(self.cache);
 }
+
+/* The next allocation reads the clock. */
+static void end_burst(void) {
+    self.counted_from -= self.countdown - (self.countdown < 0 ? -1 : 0);
+    self.countdown = self.countdown < 0 ? -1 : 0;
+    self.burst = -self.counted_from;
+}
+
+struct tcache *thread_reopen_cache(void) {
+    struct tcache *cache = self.cache;
+    bool nudged;
+    if (!tcache_open(cache, gates_for(cache), &nudged)) return NULL;
+    if (nudged) end_burst();
+    if (asymmetric_enter(&cache->lock)) return cache;
+    asymmetric_leave(&cache->lock);
+    return NULL;
+}
+
+/* The thread that had an inherited cache never left its shard, so this one takes its place. */
+static NOINLINE void make_cache(void) {
+    unsigned shard = thread_shard();
+    os_thread_watch(); /* the thread may have joined while the hook was being set up */
+    if (self.stage == THREAD_ENDED || self.cache != &no_tcache) return;
+    bool inherited;
+    struct tcache *cache = tcache_acquire(&self, shard, &inherited);
+    if (!cache) return;
+    if (inherited) shard_leave(shard);
+    self.shard = cache->shard;
+    self.cache = cache;
+    self.reviewed_at = self.read_at;
+    store_relaxed(&cache->active_at, self.read_at);
+}
+
+/* The clock */
+
+/* True for one caller in each interval. */
+static bool is_due(_Atomic uint32_t *last, uint32_t now, uint32_t interval) {
+    uint32_t then = load_relaxed(last);
+    return now - then >= interval && then - now > PAUSE_MS &&
+           atomic_compare_exchange_strong(last, &then, now);
+}
+
+/* Whatever looks at every cache does so less often when there are thousands. */
+static uint32_t sweep_interval(void) { return PAUSE_MS / 2 + (uint32_t)(tcaches_created() / 256); }
+
+static void review_cache(uint32_t now) {
+    static _Atomic uint32_t last_theft;
+    uint32_t elapsed = now - self.reviewed_at;
+    bool reviews = elapsed >= PERIOD_MS / 2;
+    struct tcache *cache = thread_enter_cache();
+    if (!cache) return;
+    if (reviews) {
+        self.reviewed_at = now;
+        elapsed >= PERIOD_MS ? tcache_flush(cache) : tcache_review(cache);
+    }
+    bool starved = cache->starved;
+    cache->starved = false;
+    asymmetric_leave(&cache->lock);
+    if (starved && is_due(&last_theft, now, sweep_interval()))
+        tcaches_drain_idle(cache, now, PAUSE_MS / 2);
+}
+
+/* Returns how far the clock has moved for this thread. */
+static uint32_t read_clock(void) {
+    if (self.reading_clock) return 0;
+    self.reading_clock = true;
+    uint32_t now = os_milliseconds(), elapsed = now - self.read_at;
+    self.read_at = now;
+    if (self.cache == &no_tcache && self.stage != THREAD_ENDED && self.slow_calls >= UNCACHED_CALLS)
+        make_cache();
+    if (elapsed) {
+        if (self.cache != &no_tcache) store_relaxed(&self.cache->active_at, now);
+        if (elapsed > PAUSE_MS) end_burst();
+        review_cache(now);
+        maintenance_by_clock(now);
+    }
+    self.reading_clock = false;
+    return elapsed;
+}
+
+void thread_rearm(void) {
+    size_t units =
+        min_size((size_t)(self.burst > 0 ? self.burst / 4 : 0), CLOCK_MOST_BYTES / BLOCK_ALIGNMENT);
+    if (load_relaxed(&sampler))
+        units = min_size(units,
+                         (size_t)(self.until_sample > 0 ? self.until_sample : 0) / BLOCK_ALIGNMENT);
+    self.countdown = self.counted_from = (ptrdiff_t)units;
+}
+
+bool thread_countdown_ends(void) {
+    ptrdiff_t spent = self.counted_from - self.countdown;
+    bool sampling = atomic_load_explicit(&sampler, memory_order_acquire);
+    self.countdown = self.counted_from = 0;
+    self.slow_frees = 0;
+    if (self.burst < (ptrdiff_t)CLOCK_MOST_BYTES) self.burst += spent;
+    if (sampling) self.until_sample -= spent * (ptrdiff_t)BLOCK_ALIGNMENT;
+    read_clock();
+    thread_rearm();
+    return sampling && self.until_sample < 0;
+}
+
+void thread_tick(void) {
+    if (unlikely(++self.slow_calls % CLOCK_SLOW_CALLS == 0)) read_clock();
+    size_t growth = load_relaxed(&page_growth);
+    if (likely(growth == self.growth_seen)) return;
+    self.growth_seen = growth;
+    maintenance_after_growth();
+}
+
+/* A thread that mostly frees may be about to sleep and leave much behind. So it sees to it that the
+ * next allocation reads the clock, in this thread and in any that is quiet now. */
+void thread_tick_after_free(size_t size) {
+    static _Atomic uint32_t last_nudge;
+    thread_tick();
+    self.slow_frees += 1 + (unsigned)min_size(size / USUAL_SPAN, CLOCK_SLOW_CALLS);
+    if (likely(self.slow_frees <= CLOCK_SLOW_CALLS)) return;
+    self.slow_frees = 0;
+    end_burst();
+    if (tcaches_created() > (self.cache != &no_tcache) &&
+        is_due(&last_nudge, self.read_at, sweep_interval()))
+        tcaches_nudge(self.cache, self.read_at);
+}
+
+/* Beginning and end */
 
 void thread_join(void) {
     engine_ensure_started();
@@ -37,104 +159,49 @@ void thread_join(void) {
     os_thread_watch();
 }
 
-/* Other destructors and the C library still allocate after this, and are served without a cache. */
+/* A brief thread leaves its blocks to the next. A busy one's may each pin a span, and nobody may
+ * read the clock again. Other destructors and the C library still allocate after this, and are
+ * served without a cache. */
 static void thread_end(void) {
     private_thread_end();
+    if (self.starts_background) atomic_store(&background_starter_ended, true);
     if (self.stage != THREAD_JOINED) return;
-    struct cache *cache = self.cache;
-    self.stage = THREAD_ENDED;
-    self.fast = self.source = self.cache = NO_CACHE;
-    if (cache != NO_CACHE) {
-        orphans_strike(&self);
-        parking_leave(self.shard, cache);
-    }
-    if (self.slow_calls >= BUSY_THREAD_CALLS) maintenance_after_thread();
-    shard_leave(self.shard);
-}
-
-/* Does for a thread that has gone what thread_end would have done. */
-static void bury(struct cache *orphan) {
-    if (!orphan) return;
-    shard_leave(cache_shard(orphan));
-    cache_destroy(orphan);
-}
-
-static void make_cache(void) {
-    unsigned shard = thread_shard();
-    os_thread_watch(); /* the thread may have joined while the hook was being set up */
-    if (self.stage == THREAD_ENDED || self.cache != NO_CACHE) return;
-    struct cache *cache = parking_take(shard);
-    if (!cache) cache = cache_create(shard);
+    struct tcache *cache = self.slow_calls >= 8 * UNCACHED_CALLS ? thread_enter_cache() : NULL;
     if (cache) {
-        self.cache = cache;
-        self.fetched += load_relaxed(&cache->shelf.runs.pages);
-        bury(orphans_note(&self, cache));
+        tcache_empty(cache);
+        asymmetric_leave(&cache->lock);
     }
-    thread_choose_path();
-}
-
-static bool stock_is_large(void) {
-    struct page_counts counts = page_counts();
-    return counts.stock > VIGIL_STOCK + counts.taken / 4;
-}
-
-static void set_vigil(unsigned calls) {
-    self.vigil = calls;
-    self.source = calls ? NO_CACHE : self.fast;
-}
-
-static NOINLINE void tend_by_clock(void) {
-    if (self.reading_clock) return;
-    self.reading_clock = true;
-    if (self.cache == NO_CACHE && self.stage != THREAD_ENDED && self.slow_calls >= UNCACHED_CALLS)
-        make_cache();
-    uint32_t now = os_milliseconds(), ticks = (now - self.reviewed_at) / REVIEW_MILLISECONDS;
-    self.reading_clock = false;
-    if (!ticks) return;
-    self.reviewed_at = now;
-    if (self.cache != NO_CACHE) cache_review(self.cache, ticks);
-    maintenance_by_clock(now);
-    if (self.vigil) set_vigil(stock_is_large() ? VIGIL_CALLS : 0);
-}
-
-void thread_consider_vigil(void) {
-    size_t stock = page_stock();
-    self.lowest_stock = min_size(self.lowest_stock, stock);
-    if (likely(stock - self.lowest_stock <= max_size(VIGIL_STOCK / 2, stock / 4))) return;
-    if (!stock_is_large()) return;
-    self.lowest_stock = stock;
-    set_vigil(VIGIL_CALLS);
-}
-
-void thread_keep_vigil(void) {
-    set_vigil(self.vigil - 1);
-    if (self.vigil % CALLS_BETWEEN_CLOCKS == 0 || self.vigil > VIGIL_CALLS - CALLS_BETWEEN_CLOCKS)
-        tend_by_clock();
-}
-
-static void flush_own(void) {
-    self.flush_epoch = load_relaxed(&flush_epoch);
-    if (self.cache != NO_CACHE) cache_flush(self.cache);
-}
-
-void thread_tick(void) {
-    if (unlikely(++self.slow_calls % CALLS_BETWEEN_CLOCKS == 0)) tend_by_clock();
-    if (unlikely(self.flush_epoch != load_relaxed(&flush_epoch))) flush_own();
-    maintenance_by_growth();
-}
-
-void threads_flush(void) {
-    atomic_fetch_add(&flush_epoch, 1);
-    flush_own();
-    parking_clear();
+    cache = self.cache;
+    self.stage = THREAD_ENDED;
+    self.cache = &no_tcache;
+    if (cache != &no_tcache) tcache_vacate(cache);
+    shard_leave(self.shard);
 }
 
 void threads_start(void) { os_thread_on_exit(thread_end); }
 
 void threads_reset_in_child(void) {
-    private_reset_in_child();
-    parking_forget();
-    orphans_forget();
-    caches_keep_only(self.cache);
+    tcaches_keep_only(self.cache);
     shards_keep_only(self.stage == THREAD_JOINED ? self.shard : MOST_SHARDS);
+    atomic_store(&background_threads, 0);
+    atomic_store(&background_starter_ended, false);
+}
+
+bool thread_start_background(void (*body)(void)) {
+    thread_join();
+    self.starts_background = true;
+    bool started = os_thread_start(body);
+    atomic_fetch_add(&background_threads, started);
+    return started;
+}
+
+/* The system is asked only once the thread that started Tarn's has ended. Our own count of threads
+ * would not do: one whose first call comes in its last destructor is never seen to end. */
+bool thread_background_is_alone(void) {
+    self.stage = THREAD_ENDED;
+    if (!atomic_load(&background_starter_ended) ||
+        os_thread_count() > atomic_load(&background_threads))
+        return false;
+    atomic_fetch_sub(&background_threads, 1);
+    return true;
 }

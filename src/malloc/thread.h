@@ -1,31 +1,44 @@
 /* What Tarn keeps for each thread, from its first call to after its last destructor.
  *
- * The first few dozen calls go uncached. That keeps brief threads cheap, and a thread that is first
- * seen in its last destructor, where no hook would run, from leaking a cache. */
+ * There is no background thread, so the program's threads must see time pass, even one that always
+ * hits its cache. Each allocation therefore runs down a countdown, at whose end the thread reads
+ * the clock. The countdown is a quarter of what the thread has allocated since it last paused, so
+ * light use reads the clock at every call and a busy loop seldom. */
 #ifndef TARN_MALLOC_THREAD_H
 #define TARN_MALLOC_THREAD_H
 
-#include "tcache/cache.h"
+#include "malloc/hooks.h"
+#include "tcache/tcache.h"
 
 enum thread_stage { THREAD_NEW, THREAD_JOINED, THREAD_ENDED };
 
 extern INTERNAL THREAD_LOCAL struct thread {
-    struct cache *fast;     /* `cache`, or the empty one when every call must take the slow path */
-    struct cache *source;   /* the same for allocations, and the empty one during a vigil too */
-    struct cache *cache;    /* its own, or the empty one */
+    struct tcache *cache;   /* its own, or no_tcache */
+    ptrdiff_t countdown;    /* in units of 16 bytes; it is never negative between two calls */
+    ptrdiff_t counted_from; /* what it was last set to */
+    ptrdiff_t burst;        /* what has been counted since the thread last paused */
+    ptrdiff_t until_sample; /* in bytes; see malloc/hooks.h */
     struct tarn_heap *heap; /* where tarn_heap_use has sent its malloc, or NULL */
-    const _Atomic uint8_t *marks; /* these two are malloc/marks.h's */
-    ptrdiff_t countdown;
-    size_t fetched;      /* pages of shelvable blocks that came to it and have not left */
-    size_t lowest_stock; /* since the last vigil began */
-    unsigned vigil;      /* the allocations that would end it, or 0 */
+    uintptr_t site;         /* of the allocation in progress: see central/sites.h; or 0 */
+    size_t growth_seen;
     unsigned shard;
-    unsigned slow_calls;
-    unsigned flush_epoch;
-    uint32_t reviewed_at;
+    unsigned slow_calls, slow_frees;
+    uint32_t read_at, reviewed_at;
     uint8_t stage;
-    bool reading_clock, making_room;
+    bool reading_clock, making_room, starts_background;
 } self;
+
+/* What an allocation of a class takes off the countdown. */
+ALWAYS_INLINE ptrdiff_t countdown_cost(size_t size) { return (ptrdiff_t)granules_of(size); }
+
+/* Counts an allocation that the hit has not served. Returns whether the sampler is to see it, after
+ * which thread_rearm follows. No lock is held, and this may allocate. */
+bool thread_countdown_ends(void);
+ALWAYS_INLINE bool thread_count(size_t size) {
+    if (self.countdown >= 0) self.countdown -= countdown_cost(size <= SMALL_MOST ? size : 0);
+    return unlikely(self.countdown < 0) && thread_countdown_ends();
+}
+void thread_rearm(void);
 
 /* Starts the engine if it has not started, and gives this thread a shard if it has none. Returns
  * the shard. This may allocate, so the caller holds no lock. */
@@ -35,23 +48,29 @@ static inline unsigned thread_shard(void) {
     return self.shard;
 }
 
-/* Every slow path calls this first, with no lock held: it creates and reviews the cache, and runs
- * the upkeep of the heap when that is due. It may allocate. */
+/* Every slow path calls this with no lock held, and from outside the cache. It creates and reviews
+ * the cache, and runs the heap's maintenance when that is due. It may allocate. */
 void thread_tick(void);
 
-/* A thread that has left many free pages behind keeps a vigil: its allocations take the slow path,
- * or light use that always hits the cache would never see the clock, and the pages would stay. It
- * ends when they have gone, or when the thread proves to be busy.
- *
- * The first is called after a slow free, and the second for each allocation during a vigil. */
-void thread_consider_vigil(void);
-void thread_keep_vigil(void);
+/* The same after a slow free of about `size` bytes. */
+void thread_tick_after_free(size_t size);
 
-/* Sets `fast` and `source` after a change to `heap`. */
+/* This thread's cache, which it is now inside; or NULL if this call has to do without. */
+struct tcache *thread_reopen_cache(void);
+ALWAYS_INLINE struct tcache *thread_enter_cache(void) {
+    struct tcache *cache = self.cache;
+    if (likely(asymmetric_enter(&cache->lock))) return cache;
+    asymmetric_leave(&cache->lock);
+    return cache == &no_tcache ? NULL : thread_reopen_cache();
+}
+
+/* Call this after a change to `heap` or to the mode. */
 void thread_choose_path(void);
 
-/* Empties this thread's cache now, and those of the others at their next slow call. */
-void threads_flush(void);
+/* Starts a thread of Tarn's own, which takes no cache. It must end once thread_background_is_alone,
+ * or it would keep the process alive after main has called pthread_exit. Allocates. */
+bool thread_start_background(void (*body)(void));
+bool thread_background_is_alone(void);
 
 void threads_start(void);
 void threads_reset_in_child(void);

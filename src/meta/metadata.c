@@ -1,30 +1,30 @@
-/* Small records come in powers of two, from slabs that each hold one size. Slabs are cut from
- * mappings that grow with the total, and an empty slab is purged. Larger records get a mapping.
+/* Small records come in powers of two, from slabs that each hold one size. An empty slab is purged.
+ * Slabs are cut from the top of a mapping and lasting tables from its bottom, and mappings grow
+ * with the total. Larger records get a mapping each.
  *
- *     mapping:  | guard | struct mapping | slab | slab | ...
+ *     mapping:  | guard | struct mapping | table | table | ...     ... | slab | slab |
  *     slab:     | struct slab | record | record | ...
  */
 #include "meta/metadata.h"
 
-#include "base/bits.h"
-#include "base/list.h"
 #include "os/memory.h"
 
 #include <string.h>
 
 #define SLAB_SIZE (64 * KIB)
+#define FIRST_MAPPING (sizeof(struct leaf) + 6 * SLAB_SIZE) /* enough for a small program */
 #define SLAB_HEADER ((size_t)2 * CACHE_LINE)
 enum { SMALLEST_SHIFT = 5, SIZES = 10 };
 _Static_assert(METADATA_SMALL == 1 << (SMALLEST_SHIFT + SIZES - 1), "the sizes end at the limit");
 
-struct lane {
+static struct slab_lists {
     _Alignas(CACHE_LINE) struct lock lock;
-    struct list slabs[SIZES]; /* those with room */
-};
+    struct list with_room[SIZES];
+} slab_lists[METADATA_SHARED + 1];
 
 struct slab {
     struct link link;
-    struct lane *lane;
+    struct slab_lists *lists;
     void *freed; /* a list through the records' first words */
     size_t untouched, live;
 };
@@ -35,52 +35,85 @@ struct mapping {
     size_t size; /* of what follows the OS page that holds this */
 };
 
-static struct lane lanes[METADATA_LANES];
-
 static struct {
     struct lock lock;
     struct list mappings, empty_slabs;
-    char *next_slab, *end;
-    size_t slab_bytes;
-} source;
+    uintptr_t bottom, top; /* of the unused part of the newest mapping */
+    size_t total;
+} source = {.lock.rank = RANK_METADATA};
 
-static void *mapping_create(size_t size) {
+void metadata_start(void) {
+    for (size_t i = 0; TARN_CHECKED && i < COUNT_OF(slab_lists); i++)
+        slab_lists[i].lock.rank = RANK_METADATA;
+}
+
+static char *mapping_create(size_t size) {
     size_t header = 2 * os_page_size;
     char *guard = size <= PTRDIFF_MAX ? os_map(header + align_up(size, os_page_size), 0) : NULL;
     if (!guard) return NULL;
     os_protect(guard, os_page_size, false);
     struct mapping *mapping = (struct mapping *)(guard + os_page_size);
     mapping->size = align_up(size, os_page_size);
+    lock_acquire(&source.lock);
     list_push_front(&source.mappings, &mapping->link);
+    lock_release(&source.lock);
     return guard + header;
 }
 
 static void mapping_destroy(char *start) {
     struct mapping *mapping = (struct mapping *)(start - os_page_size);
     size_t size = mapping->size, header = 2 * os_page_size;
+    lock_acquire(&source.lock);
     list_remove(&source.mappings, &mapping->link);
+    lock_release(&source.lock);
     if (!os_unmap(start - header, header + size)) os_purge(start, size);
 }
 
-static bool source_grow(size_t size) {
-    char *start = mapping_create(size + SLAB_SIZE);
-    if (!start) return false;
-    source.next_slab = (char *)align_up((uintptr_t)start, SLAB_SIZE);
-    source.end = source.next_slab + size;
-    source.slab_bytes += size;
+/* Returns with the lock held and `size` bytes unused, or fails without it. */
+static bool source_lock_with_room(size_t size) {
+    lock_acquire(&source.lock);
+    while (excess_over(source.top, source.bottom) < size) {
+        size_t least = size + SLAB_SIZE;
+        size_t growth =
+            max_size(least, source.total ? clamp_size(source.total / 2, 4 * SLAB_SIZE, 64 * MIB)
+                                         : FIRST_MAPPING);
+        lock_release(&source.lock);
+        char *start = mapping_create(growth);
+        if (!start) start = mapping_create(growth = least);
+        if (!start) return false;
+        lock_acquire(&source.lock);
+        if (excess_over(source.top, source.bottom) < size) {
+            source.bottom = (uintptr_t)start;
+            source.top = align_down(source.bottom + growth, SLAB_SIZE);
+            source.total += growth;
+        } else { /* another thread was quicker */
+            lock_release(&source.lock);
+            mapping_destroy(start);
+            lock_acquire(&source.lock);
+        }
+    }
     return true;
 }
 
-static struct slab *slab_create(struct lane *lane) {
+void *metadata_allocate_lasting(size_t size) {
+    size = align_up(size, 4 * KIB);
+    if (!source_lock_with_room(size)) return NULL;
+    void *table = (void *)source.bottom;
+    source.bottom += size;
+    lock_release(&source.lock);
+    return table;
+}
+
+static struct slab *slab_create(struct slab_lists *lists) {
     lock_acquire(&source.lock);
     struct slab *slab = list_pop(&source.empty_slabs);
-    size_t growth = align_up(clamp_size(source.slab_bytes / 2, MIB, 64 * MIB), SLAB_SIZE);
-    if (!slab && (source.next_slab < source.end || source_grow(growth) || source_grow(SLAB_SIZE))) {
-        slab = (struct slab *)source.next_slab;
-        source.next_slab += SLAB_SIZE;
-    }
     lock_release(&source.lock);
-    if (slab) *slab = (struct slab){.lane = lane, .untouched = SLAB_HEADER};
+    if (!slab) {
+        if (!source_lock_with_room(SLAB_SIZE)) return NULL;
+        slab = (struct slab *)(source.top -= SLAB_SIZE);
+        lock_release(&source.lock);
+    }
+    *slab = (struct slab){.lists = lists, .untouched = SLAB_HEADER};
     return slab;
 }
 
@@ -101,12 +134,18 @@ static bool slab_is_full(const struct slab *slab, unsigned index) {
     return !slab->freed && slab->untouched + index_size(index) > SLAB_SIZE;
 }
 
-static void *lane_allocate(struct lane *lane, unsigned index) {
-    struct list *slabs = &lane->slabs[index];
+void *metadata_allocate(size_t size, unsigned shard) {
+    if (size > METADATA_SMALL) return mapping_create(size);
+    struct slab_lists *lists = &slab_lists[shard];
+    unsigned index = size_index(size);
+    struct list *slabs = &lists->with_room[index];
+
+    lock_acquire(&lists->lock);
     struct slab *slab = (struct slab *)slabs->first;
     if (!slab) {
-        slab = slab_create(lane);
-        if (!slab) return NULL;
+        lock_release(&lists->lock);
+        if (!(slab = slab_create(lists))) return NULL;
+        lock_acquire(&lists->lock);
         list_push_front(slabs, &slab->link);
     }
     void *record = slab->freed;
@@ -118,39 +157,28 @@ static void *lane_allocate(struct lane *lane, unsigned index) {
     }
     slab->live++;
     if (slab_is_full(slab, index)) list_remove(slabs, &slab->link);
-    return record;
-}
-
-void *metadata_allocate(size_t size, unsigned lane) {
-    struct lock *lock = size > METADATA_SMALL ? &source.lock : &lanes[lane].lock;
-    lock_acquire(lock);
-    void *record = size > METADATA_SMALL ? mapping_create(size)
-                                         : lane_allocate(&lanes[lane], size_index(size));
-    lock_release(lock);
-    return record && size <= METADATA_SMALL ? memset(record, 0, size) : record;
+    lock_release(&lists->lock);
+    return memset(record, 0, size);
 }
 
 void metadata_free(void *record, size_t size) {
     if (size > METADATA_SMALL) {
-        lock_acquire(&source.lock);
         mapping_destroy(record);
-        lock_release(&source.lock);
         return;
     }
     struct slab *slab = (struct slab *)align_down((uintptr_t)record, SLAB_SIZE);
-    struct lane *lane = slab->lane;
+    struct slab_lists *lists = slab->lists;
     unsigned index = size_index(size);
-    struct list *slabs = &lane->slabs[index];
+    struct list *slabs = &lists->with_room[index];
 
-    lock_acquire(&lane->lock);
+    lock_acquire(&lists->lock);
     if (slab_is_full(slab, index)) list_push_back(slabs, &slab->link);
     *(void **)record = slab->freed;
     slab->freed = record;
-    if (--slab->live == 0 && slabs->first != slabs->last) {
-        list_remove(slabs, &slab->link);
-        slab_destroy(slab);
-    }
-    lock_release(&lane->lock);
+    bool surplus = --slab->live == 0 && slabs->first != slabs->last;
+    if (surplus) list_remove(slabs, &slab->link);
+    lock_release(&lists->lock);
+    if (surplus) slab_destroy(slab);
 }
 
 void metadata_each_range(void (*visit)(void *start, size_t size, void *context), void *context) {
@@ -159,11 +187,11 @@ void metadata_each_range(void (*visit)(void *start, size_t size, void *context),
 }
 
 void metadata_each_lock(void (*action)(struct lock *)) {
-    for (size_t lane = 0; lane < METADATA_LANES; lane++) action(&lanes[lane].lock);
+    for (size_t i = 0; i < COUNT_OF(slab_lists); i++) action(&slab_lists[i].lock);
     action(&source.lock);
 }
 
 size_t metadata_shared_acquisitions(void) {
     return load_relaxed(&source.lock.acquisitions) +
-           load_relaxed(&lanes[METADATA_SHARED].lock.acquisitions);
+           load_relaxed(&slab_lists[METADATA_SHARED].lock.acquisitions);
 }

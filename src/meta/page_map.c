@@ -5,13 +5,17 @@
 
 struct page_map page_map;
 
-bool page_map_cover(size_t first, size_t end) {
-    if ((end - 1) / LEAF_PAGES >= ROOT_LEAVES) return false;
-    for (size_t page = align_down(first, LEAF_PAGES); page < end; page += LEAF_PAGES) {
-        if (page_has_leaf(page)) continue;
-        struct leaf *leaf = metadata_allocate(sizeof *leaf, METADATA_SHARED);
-        if (!leaf) return false;
-        store_relaxed(&page_map.root[page / LEAF_PAGES], (uintptr_t)leaf - (uintptr_t)&page_map);
+/* Of two threads that add the same leaf, one wastes its own, untouched. */
+bool page_map_cover(struct page_range range) {
+    for (size_t page = align_down(range.first, LEAF_PAGES); page < range.end; page += LEAF_PAGES) {
+        _Atomic uintptr_t *entry = &page_map.root[page / LEAF_PAGES % ROOT_LEAVES];
+        struct leaf *leaf = load_relaxed(entry) ? NULL : metadata_allocate_lasting(sizeof *leaf);
+        if (leaf) {
+            uintptr_t none = 0;
+            leaf->first_page = page;
+            atomic_compare_exchange_strong(entry, &none, (uintptr_t)leaf - (uintptr_t)&page_map);
+        }
+        if (!page_has_leaf(page)) return false;
     }
     return true;
 }
@@ -22,12 +26,12 @@ static void purge_between(void *from, void *to) {
     if (start < end) os_purge((void *)start, end - start);
 }
 
-void page_map_forget(size_t first, size_t end) {
-    while (first < end) {
+void page_map_forget(struct page_range range) {
+    for (size_t first = range.first, count; first < range.end; first += count) {
         struct leaf *leaf = page_leaf(first);
-        size_t index = first % LEAF_PAGES, count = min_size(end - first, LEAF_PAGES - index);
+        size_t index = first % LEAF_PAGES;
+        count = min_size(range.end - first, LEAF_PAGES - index);
         purge_between(leaf->tags + index, leaf->tags + index + count);
         purge_between(leaf->runs + index, leaf->runs + index + count);
-        first += count;
     }
 }

@@ -4,11 +4,11 @@
 
 #include "base/compiler.h"
 
-/* Whether os_barrier may be called. */
-bool os_barrier_available(void);
+/* Finds out whether os_barrier may be called. That is quick only while there is one thread. */
+void os_barrier_start(void);
+extern INTERNAL bool os_barrier_available;
 
-/* Returns when every thread of the process has passed a full barrier. That takes microseconds, and
- * the first time it may take milliseconds. */
+/* Returns when every thread of the process has passed a full barrier. That takes microseconds. */
 void os_barrier(void);
 
 #endif

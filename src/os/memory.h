@@ -25,8 +25,26 @@ bool os_unmap(void *start, size_t size);
 /* Gives the memory back and keeps the addresses. Only on success do they read as zero. */
 bool os_purge(void *start, size_t size);
 
+/* Lets the system take the memory when it needs some. Until it is written again, each page reads as
+ * before or as zero. */
+bool os_purge_lazily(void *start, size_t size);
+
+/* Breaks up the huge page that holds this free OS page. Purging a part of a whole one would lower
+ * the RSS and free nothing. */
+void os_split_huge_page(void *start);
+
+/* Makes the range resident, at less cost than a fault for each page. */
+void os_prefault(void *start, size_t size);
+
+/* Whether the range is left out of core dumps. */
+bool os_exclude_from_dumps(void *start, size_t size, bool excluded);
+
+/* Whether the aligned word at any address can be read and is not zero. It never faults. */
+bool os_word_is_set(const void *address);
+
 /* Moves the contents of `from` to `to` without copying, after which `from` reads as zero and `to`
- * has lost its huge-page advice. On failure `from` is intact and `to` is mapped. */
+ * has lost its huge-page advice. It fails unless `from` is one of the kernel's mappings. On failure
+ * `from` is intact and `to` is mapped. */
 bool os_move(void *from, void *to, size_t size);
 
 /* Whether the range should be backed by huge pages from now on. Those it has, it keeps. */
@@ -41,14 +59,12 @@ bool os_protect(void *start, size_t size, bool accessible);
 /* Sets the low bit of one byte for each OS page that is in memory, and clears it for the rest. */
 bool os_resident(void *start, size_t size, unsigned char *pages);
 
-/* Whether mapping more than is needed takes nothing from the rest of the process. */
-bool os_addresses_are_plentiful(void);
-
-/* How many page faults the process has had. It wraps. */
-size_t os_page_faults(void);
-
 /* For tests: when set, it is asked before each call above, and may make that call fail. */
 enum os_call { OS_MAP, OS_UNMAP, OS_PURGE, OS_MOVE, OS_ADVISE, OS_PROTECT };
 extern INTERNAL bool (*os_should_fail)(enum os_call call);
+
+/* For the checked build: how many locks this thread holds that others need in order to allocate.
+ * None may be held across a call above. */
+extern INTERNAL THREAD_LOCAL unsigned os_hot_locks_held;
 
 #endif

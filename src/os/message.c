@@ -1,6 +1,7 @@
 #include "os/message.h"
 
 #include "base/bits.h"
+#include "os/memory.h"
 #include "os/process.h"
 
 #include <errno.h>
@@ -11,6 +12,7 @@
 #define PREFIX "tarn: "
 
 THREAD_LOCAL bool locks_bypassed;
+THREAD_LOCAL unsigned os_hot_locks_held;
 
 __attribute__((format(printf, 1, 0))) static void print_line(const char *format, va_list values) {
     char line[1024] = PREFIX;

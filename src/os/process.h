@@ -28,6 +28,12 @@ void os_write_error(const char *text, size_t length);
 
 unsigned os_cpu_count(void);
 
+/* How many threads of the process have not ended, or 0 if the system does not say. */
+unsigned os_thread_count(void);
+
+/* A number that differs from one process to the next. It is no secret. */
+uintptr_t os_random(void);
+
 /* A cheap, coarse clock that wraps. Programs wrap the C library's clock with code that allocates,
  * so the caller holds no lock and is ready to be entered again. */
 uint32_t os_milliseconds(void);

@@ -6,6 +6,7 @@
 #include "central/class.h"
 #include "malloc/entry.h"
 #include "os/memory.h"
+#include "runtime/options.h"
 
 #include <tarn/malloc.h>
 #include <tarn/stats.h>
@@ -90,9 +91,16 @@ EXPORT int malloc_trim(size_t pad) {
     return tarn_trim() > 0;
 }
 
-/* The parameters describe glibc's heap. Programs that set them expect success. */
+/* Most parameters describe glibc's heap, and programs that set them expect success. A real-time
+ * program turns trimming off, to keep what it has prefaulted. A low threshold asks for no more than
+ * Tarn does anyway. */
 EXPORT int mallopt(int parameter, int value) {
-    enum { MOST_FAST_BYTES = 1, FAST_BYTES_LIMIT = 20 * sizeof(size_t) };
+    enum { TRIM_THRESHOLD = -1, MOST_FAST_BYTES = 1, FAST_BYTES_LIMIT = 20 * sizeof(size_t) };
+    engine_ensure_started();
+    if (parameter == TRIM_THRESHOLD) {
+        size_t bytes = value < 0 ? SIZE_MAX / 2 : (size_t)value;
+        store_relaxed(&page_settings.retain, bytes > MOST_DIRTY_FIRMLY ? bytes : options.retain);
+    }
     return parameter != MOST_FAST_BYTES || (value >= 0 && value <= FAST_BYTES_LIMIT);
 }
 

@@ -51,24 +51,22 @@ __attribute__((constructor(101))) static void look_for_replacements(void) {
                    OURS(delete_array_sized);
 }
 
-static NOINLINE void *new_slow(size_t size, size_t alignment, unsigned kind) {
+static NOINLINE void *new_slow(size_t size, size_t alignment, unsigned kind, uintptr_t site) {
     void *block;
     if (!is_power_of_two(alignment)) size = SIZE_MAX, alignment = 1;
-    while (!(block = entry_allocate_slow(size, alignment, kind))) cxx_new_failed(size);
+    while (!(block = entry_allocate_slow(size, alignment, kind, site))) cxx_new_failed(size);
     return block;
 }
 
-ALWAYS_INLINE void *try_aligned(size_t size, size_t alignment) {
-    return cache_pop(self.source,
-                     is_power_of_two(alignment) ? class_of_aligned(size, alignment) : 0);
+ALWAYS_INLINE void *new_directly(size_t size, size_t alignment, unsigned kind) {
+    void *block = is_power_of_two(alignment) ? entry_try_class(size, alignment) : NULL;
+    return likely(block) ? block : new_slow(size, alignment, kind, site_here());
 }
 
 /* If the program has its own malloc, new is built on that, as the runtime's is. */
 static NOINLINE void *new_among_others(size_t size, size_t alignment) {
-    if (malloc_is_ours() || !is_power_of_two(alignment)) {
-        void *cached = try_aligned(size, alignment);
-        return cached ? cached : new_slow(size, alignment, BY_UNKNOWN);
-    }
+    if (malloc_is_ours() || !is_power_of_two(alignment))
+        return new_directly(size, alignment, BY_UNKNOWN);
     size_t whole = size > PTRDIFF_MAX ? size : align_up(max_size(size, 1), alignment);
     void *block;
     while (!(block = alignment > 1 ? aligned_alloc(alignment, whole) : malloc(whole)))
@@ -78,26 +76,22 @@ static NOINLINE void *new_among_others(size_t size, size_t alignment) {
 
 static void *own_new(size_t size) {
     if (unlikely(!all_are_ours)) return new_among_others(size, 1);
-    void *block = entry_try_allocate(size);
-    return likely(block) ? block : new_slow(size, 1, BY_NEW);
+    return new_directly(size, 1, BY_NEW);
 }
 
 static void *own_new_array(size_t size) {
     if (unlikely(!all_are_ours)) return bound_new(size);
-    void *block = entry_try_allocate(size);
-    return likely(block) ? block : new_slow(size, 1, BY_NEW_ARRAY);
+    return new_directly(size, 1, BY_NEW_ARRAY);
 }
 
 static void *own_new_aligned(size_t size, size_t alignment) {
     if (unlikely(!all_are_ours)) return new_among_others(size, alignment);
-    void *block = try_aligned(size, alignment);
-    return likely(block) ? block : new_slow(size, alignment, BY_NEW);
+    return new_directly(size, alignment, BY_NEW);
 }
 
 static void *own_new_array_aligned(size_t size, size_t alignment) {
     if (unlikely(!all_are_ours)) return bound_new_aligned(size, alignment);
-    void *block = try_aligned(size, alignment);
-    return likely(block) ? block : new_slow(size, alignment, BY_NEW_ARRAY);
+    return new_directly(size, alignment, BY_NEW_ARRAY);
 }
 
 static NOINLINE void delete_among_others(void *block) {

@@ -1,274 +1,401 @@
 /* Handing out runs and taking them back. */
-#include "page/state.h"
+#include "page/page.h"
 
+#include "base/tuning.h"
 #include "os/memory.h"
-#include "page/density.h"
-#include "page/frame.h"
-#include "page/free_runs.h"
-#include "page/resident.h"
+#include "os/message.h"
+#include "page/clear.h"
+#include "page/huge.h"
+#include "page/purge.h"
 
-#include <string.h>
+/* A search for a run looks in at most so many other heaps, unless memory has run out. */
+enum { HEAPS_PROBED = 8 };
 
-/* A process stays on small pages until it holds this much, so that small ones stay small. */
-#define SMALL_PROCESS_PAGES (7 * MIB / 2 / PAGE_BYTES)
-
-#define SPARE_ADDRESS_PAGES (128 * MIB / PAGE_BYTES)
-
-struct page_state page_state;
+struct page_settings page_settings = {.retain = RETAIN_AUTOMATIC};
 _Atomic size_t page_growth;
 
-static bool within_limit(size_t more) {
-    size_t limit = load_relaxed(&page_state.limit);
-    return !limit || load_relaxed(&page_state.taken) + more <= limit;
-}
+static _Atomic size_t purged_inside; /* bytes */
+static _Atomic size_t admitted;      /* pages that the limit has let through, and not yet taken */
 
-/* Chooses the size of the OS pages behind these pages of a free run, which are about to be used. */
-static void choose_os_pages(struct run *run, size_t first, size_t end, unsigned flags) {
-    size_t resident = load_relaxed(&page_state.resident), small_end = first;
-    size_t fresh = end - first - resident_count(first, end);
-    if (!fresh || resident + fresh <= SMALL_PROCESS_PAGES || !frames_can_be_huge()) return;
-    if (flags & PAGE_ONE_BLOCK) small_end += density_small_pages(end - first);
-    if (small_end > first) {
-        if (frame_state(first) != FRAME_HUGE_PAGE)
-            density_note_small(small_end - first - resident_count(first, small_end));
-        first = align_up(small_end, HUGE_PAGE_PAGES);
-    }
-    if (first < end) frames_prefer_huge(run, first, end);
-}
+struct request {
+    size_t pages, alignment;
+    unsigned flags;
+    bool huge;          /* it may have new huge pages */
+    bool lacks_records; /* so more pages would not help */
+    struct cut cut;
+};
 
-/* Counts pages of a free run as resident, and with them the rest of any huge page they are on. */
-static size_t make_resident(struct run *run, size_t first, size_t end, unsigned flags) {
-    if (flags & PAGE_SPARSE)
-        frames_forbid_huge(first, end);
-    else if (!(flags & PAGE_FRUGAL))
-        choose_os_pages(run, first, end, flags);
-    if (frame_state(first) == FRAME_HUGE_PAGE)
-        first = max_size(align_down(first, HUGE_PAGE_PAGES), run_first(run));
-    if (frame_state(end - 1) == FRAME_HUGE_PAGE)
-        end = min_size(align_up(end, HUGE_PAGE_PAGES), run_end(run));
+static unsigned shard_heaps;
 
-    size_t fresh = resident_set(first, end);
-    if (!fresh) return 0;
-    if (!(flags & PAGE_SPARSE)) density_note_growth(fresh, flags & PAGE_ONE_BLOCK);
-    free_runs_warm(run, fresh);
-    add_relaxed(&page_state.resident, fresh);
-    add_relaxed(&page_growth, fresh);
-    return fresh;
-}
-
-static struct run *claim(struct run *run, size_t first, size_t end, unsigned flags) {
-    bool ready = run->resident == run->pages && !(flags & PAGE_SPARSE);
-    size_t fresh = ready ? 0 : make_resident(run, first, end, flags);
-    run = free_runs_cut(run, first, end);
-    add_relaxed(&page_state.taken, end - first);
-    stock_note_taken(fresh);
-    return run;
-}
-
-/* Holes between live runs can only be filled with small pages, which are slow to fault in and to
- * use. While addresses are plentiful, spans start a fresh frame instead. */
-static struct run *find_fresh_frame(size_t pages, unsigned flags) {
-    size_t resident = load_relaxed(&page_state.resident);
-    if (flags & (PAGE_ONE_BLOCK | PAGE_SPARSE | PAGE_FRUGAL) || pages > HUGE_PAGE_PAGES / 8)
-        return NULL;
-    if (resident < 2 * SMALL_PROCESS_PAGES || !frames_can_be_huge()) return NULL;
-    struct run *run = free_runs_find_cold(HUGE_PAGE_PAGES, HUGE_PAGE_PAGES);
-    if (run || frames_mapped_pages() > 2 * resident + SPARE_ADDRESS_PAGES) return run;
-    return os_addresses_are_plentiful() ? frames_map(HUGE_PAGE_PAGES) : NULL;
-}
-
-/* A free run with room for the request, or NULL. It may raise `*alignment`. */
-static struct run *find_room(size_t pages, size_t *alignment, unsigned flags) {
-    if (!within_limit(pages) || !free_runs_reserve()) return NULL;
-    struct run *run = free_runs_find_warm(pages, *alignment);
-    if (run || flags & PAGE_WARM_ONLY) return run;
-    if (*alignment == 1 && (run = find_fresh_frame(pages, flags))) {
-        *alignment = HUGE_PAGE_PAGES;
-        return run;
-    }
-    run = free_runs_find_any(pages, *alignment);
-    return run ? run : frames_map(pages + excess_over(*alignment, HUGE_PAGE_PAGES));
-}
-
-/* The stretch that is cleared unseen doubles for as long as OS pages turn out to be dirty. */
-void page_clear(char *start, size_t size) {
-    enum { STEP = 4 * KIB, LEAST_CHECKED = 128 * KIB };
-    size_t stretch = size < LEAST_CHECKED ? size : STEP;
-    for (size_t length; size; start += length, size -= length) {
-        length = min_size(size, STEP);
-        if (stretch < size && !start[0] && !memcmp(start, start + 1, length - 1)) {
-            stretch = STEP;
-            continue;
-        }
-        length = min_size(size, stretch);
-        memset(start, 0, length);
-        stretch *= 2;
+void pages_start(unsigned shards) {
+    shard_heaps = shards;
+    for (unsigned i = 0; i <= shards; i++) {
+        unsigned number = i < shards ? i : POOL_HEAP;
+        page_heaps[number].number = number;
+        page_heaps[number].lock.rank = RANK_PAGE_HEAP;
     }
 }
 
-static void make_zero(struct page_range dirty, bool by_purging) {
-    char *start = page_address(dirty.first), *end = page_address(dirty.end);
-    char *inner_start = (char *)align_up((uintptr_t)start, os_page_size);
-    char *inner_end = (char *)align_down((uintptr_t)end, os_page_size);
-    if (by_purging && inner_start < inner_end &&
-        os_purge(inner_start, (size_t)(inner_end - inner_start))) {
-        memset(start, 0, (size_t)(inner_start - start));
-        start = inner_end;
+/* The limit */
+
+struct page_counts page_counts(void) {
+    struct page_counts counts = {.limit = load_relaxed(&page_settings.limit)};
+    EACH_PAGE_HEAP(heap) {
+        counts.taken += load_relaxed(&heap->taken);
+        counts.dirty += page_heap_used_pages(heap) + load_relaxed(&heap->free[RUN_FRESH]);
     }
-    page_clear(start, (size_t)(end - start));
+    counts.held = excess_over(counts.taken, load_relaxed(&purged_inside) / PAGE_BYTES);
+    counts.resident = counts.held + counts.dirty;
+    return counts;
 }
 
-static void unlock_and_purge(bool surplus) {
-    lock_release(&page_state.lock);
-    if (surplus) stock_purge_surplus();
+bool page_limit_allows(size_t pages) {
+    size_t limit = load_relaxed(&page_settings.limit);
+    if (likely(!limit)) return true;
+    pages += atomic_load(&admitted);
+    return page_counts().held + pages <= limit;
 }
 
-struct run *page_take(size_t pages, size_t alignment, unsigned flags) {
-    struct page_range dirty = {0, 0};
-    lock_acquire(&page_state.lock);
-    struct run *run = find_room(pages, &alignment, flags);
-    if (run) {
-        size_t first = run_place(run, pages, alignment);
-        if (flags & PAGE_ZEROED) dirty = resident_hull(first, first + pages);
-        run = claim(run, first, first + pages, flags);
-    }
-    unlock_and_purge(stock_raises_peak());
-    if (dirty.first < dirty.end) make_zero(dirty, flags & PAGE_SPARSE);
-    return run;
-}
-
-void page_take_warm(size_t pages, size_t count, struct list *runs) {
-    size_t alignment = 1;
-    lock_acquire(&page_state.lock);
-    for (struct run *run; count && (run = find_room(pages, &alignment, PAGE_WARM_ONLY)); count--) {
-        size_t first = run_place(run, pages, 1);
-        list_push_back(runs, &claim(run, first, first + pages, 0)->link);
-    }
-    lock_release(&page_state.lock);
-}
-
-/* Adds a taken run to the free ones. Returns true if there is a surplus to purge. */
-static bool give_back(struct run *run) {
-    size_t pages = run->pages;
-    subtract_relaxed(&page_state.taken, pages);
-    free_runs_insert(run);
-    return stock_note_released(pages);
-}
-
-/* A run may have been hollowed and then written to, so none of it can be trusted to be zero. */
-static void count_as_resident(struct run *run) {
-    add_relaxed(&page_state.resident, resident_set(run_first(run), run_end(run)));
-    run->resident = run->pages;
-}
-
-void page_release(struct run *run) {
-    lock_acquire(&page_state.lock);
-    count_as_resident(run);
-    unlock_and_purge(give_back(run));
-}
-
-void page_release_all(struct list *runs) {
-    if (!runs->first) return;
-    bool surplus = false;
-    lock_acquire(&page_state.lock);
-    for (struct run *run; (run = list_pop(runs));) {
-        count_as_resident(run);
-        surplus = give_back(run);
-    }
-    unlock_and_purge(surplus);
-}
-
-void page_release_hollow(struct run *run) {
-    bool aligned = ((uintptr_t)run->start | run_bytes(run)) % os_page_size == 0;
-    bool purged = aligned && page_hollow(run->start, run_bytes(run));
-    lock_acquire(&page_state.lock);
-    run->resident = 0;
-    if (!purged) count_as_resident(run);
-    unlock_and_purge(give_back(run));
-}
-
-void page_refill(struct run *run) {
-    lock_acquire(&page_state.lock);
-    count_as_resident(run);
-    lock_release(&page_state.lock);
-}
-
-static bool extend(struct run *run, size_t pages) {
-    size_t first = run_end(run), end = run_first(run) + pages;
-    if (!within_limit(end - first)) return false;
-    struct run *next = page_tag(first) == TAG_FREE ? page_run(first) : NULL;
-    size_t edge = next ? run_end(next) : first;
-    if (edge < end)
-        next = frame_state(edge) == FRAME_UNMAPPED ? frames_map_at(edge, end - edge) : NULL;
-    if (!next) return false;
-    run_forget(claim(next, first, end, PAGE_ONE_BLOCK));
-    run->pages = (uint32_t)pages;
-    return true;
-}
-
-bool page_resize(struct run *run, size_t pages) {
-    if (pages == run->pages) return true;
-    lock_acquire(&page_state.lock);
-    bool possible = free_runs_reserve();
-    if (possible && pages < run->pages) {
-        struct run *rest = run_split(run, pages);
-        count_as_resident(rest);
-        unlock_and_purge(give_back(rest));
-        return true;
-    }
-    possible = possible && extend(run, pages);
-    lock_release(&page_state.lock);
-    return possible;
-}
-
-/* Moves whole frames by remapping, which leaves the target with the source's advice. */
-static bool move_frames(char *from, char *to, size_t bytes) {
-    if ((uintptr_t)to % os_page_size || !os_move(from, to, bytes)) return false;
-    os_advise_huge(to, bytes, false);
-    lock_acquire(&page_state.lock);
-    frames_forbid_huge(page_of(to), page_of(to + bytes));
-    lock_release(&page_state.lock);
-    return true;
-}
-
-void page_move(struct run *from, struct run *to, size_t bytes) {
-    size_t head = min_size(-(uintptr_t)from->start % HUGE_PAGE_BYTES, bytes);
-    size_t whole = align_down(bytes - head, HUGE_PAGE_BYTES), emptied = 0;
-    char *source = from->start + head, *target = to->start + head;
-    memcpy(to->start, from->start, head);
-    if (whole && move_frames(source, target, whole)) emptied = whole;
-    for (size_t done = emptied; done < whole; done += HUGE_PAGE_BYTES) {
-        memcpy(target + done, source + done, HUGE_PAGE_BYTES);
-        if (done == emptied && os_purge(source + done, HUGE_PAGE_BYTES)) emptied += HUGE_PAGE_BYTES;
-    }
-    memcpy(target + whole, source + whole, bytes - head - whole);
-
-    lock_acquire(&page_state.lock);
-    count_as_resident(from);
-    size_t gone = resident_clear(page_of(source), page_of(source + emptied));
-    from->resident -= (uint32_t)gone;
-    subtract_relaxed(&page_state.resident, gone);
-    unlock_and_purge(give_back(from));
+/* Sets `*charge` to what must leave `admitted` once the pages are taken or refused. */
+static bool admit(size_t pages, size_t *charge) {
+    *charge = 0;
+    if (likely(!load_relaxed(&page_settings.limit))) return true;
+    if (!page_limit_allows(pages)) return false;
+    atomic_fetch_add(&admitted, *charge = pages);
+    return page_limit_allows(0);
 }
 
 size_t page_set_limit(size_t bytes) {
-    return atomic_exchange(&page_state.limit, bytes ? max_size(bytes / PAGE_BYTES, 1) : 0) *
-           PAGE_BYTES;
+    size_t pages = bytes ? max_size(bytes / PAGE_BYTES, 1) : 0;
+    return atomic_exchange(&page_settings.limit, pages) * PAGE_BYTES;
 }
 
-struct page_counts page_counts(void) {
-    return (struct page_counts){.taken = load_relaxed(&page_state.taken),
-                                .resident = load_relaxed(&page_state.resident),
-                                .stock = load_relaxed(&free_runs_stock),
-                                .limit = load_relaxed(&page_state.limit)};
+/* Taking */
+
+/* Unlocks a heap after pages came back or became resident, and now and then looks at the limits. */
+static void unlock_after_traffic(struct page_heap *heap, size_t pages) {
+    bool due = (heap->traffic += pages) >= PURGE_STEP / PAGE_BYTES;
+    if (due) heap->traffic = 0;
+    page_heap_unlock(heap);
+    if (unlikely(due)) purge_surplus();
 }
 
-size_t page_stock(void) { return load_relaxed(&free_runs_stock); }
+static void note_growth(size_t pages) {
+    static THREAD_LOCAL size_t unreported;
+    purge_note_needed(pages);
+    if ((unreported += pages) < PURGE_STEP / PAGE_BYTES) return;
+    atomic_fetch_add_explicit(&page_growth, unreported, memory_order_relaxed);
+    unreported = 0;
+}
 
-size_t page_limit(void) { return load_relaxed(&page_state.limit); }
+/* A run that ends in a clean huge page takes the rest of it along, until the kernel has been told.
+ * That rest then serves later requests as a fresh run. */
+static NOINLINE void finish_clean(struct page_heap *heap, struct request *request) {
+    struct page_range clean = request->cut.clean;
+    struct page_range tail = {clean.end, align_up(clean.end, HUGE_PAGE_PAGES)};
+    struct run *rest = request->cut.rest;
+    bool extends = request->huge && clean.end == run_end(request->cut.run) && range_pages(tail) &&
+                   clean.first + HUGE_PAGE_PAGES <= tail.end && rest && run_end(rest) >= tail.end &&
+                   range_pages(request->cut.used) + range_pages(clean) <= request->pages;
+    rest = extends ? page_heap_extract(heap, rest, tail) : NULL;
+    if (rest) clean.end = tail.end;
+    size_t traffic = range_pages(clean);
+    note_growth(traffic);
+    page_heap_unlock(heap);
+
+    bool huge = huge_prepare(clean, request->huge);
+    if (request->flags & PAGE_PREFAULT && !huge && PAGE_BYTES % os_page_size == 0)
+        os_prefault(page_address(clean.first), range_pages(request->cut.clean) * PAGE_BYTES);
+
+    lock_acquire(&heap->lock);
+    if (rest) page_heap_insert(heap, rest, huge ? RUN_FRESH : RUN_CLEAN);
+    unlock_after_traffic(heap, traffic);
+}
+
+/* Takes the request's pages from a place in a locked heap, and unlocks it. */
+static void claim_and_unlock(struct page_heap *heap, struct place place, struct request *request) {
+    page_heap_cut(heap, place, request->pages, &request->cut);
+    add_relaxed(&heap->taken, request->pages);
+    if (likely(!request->cut.clean.end))
+        page_heap_unlock(heap);
+    else
+        finish_clean(heap, request);
+}
+
+static bool take_from(struct page_heap *heap, struct request *request, unsigned states) {
+    struct place place = {0};
+    request->lacks_records = !page_heap_lock(heap);
+    if (!request->lacks_records)
+        place = page_heap_find(heap, request->pages, request->alignment, states);
+    if (place.run)
+        claim_and_unlock(heap, place, request);
+    else
+        page_heap_unlock(heap);
+    return place.run;
+}
+
+/* Uses the dirty pages of other heaps before the process grows. The run goes back to its own. */
+static bool take_from_others(struct page_heap *own, struct request *request) {
+    static THREAD_LOCAL struct page_heap *last;
+    struct page_heap *heap = last;
+    for (unsigned probes = 0; probes < HEAPS_PROBED; probes++) {
+        if (heap && heap != own && page_heap_used_pages(heap) >= 2 * request->pages &&
+            take_from(heap, request, USED_RUNS))
+            break;
+        heap = page_heap_after(heap);
+        if (heap == last) break;
+    }
+    last = heap;
+    return request->cut.run;
+}
+
+/* Adds pages that were just mapped to the pool, or unmaps them again. */
+static bool accept_mapping(struct page_range range) {
+    if (!range.end) return false;
+    bool possible = page_heap_lock(page_pool());
+    if (possible) {
+        huge_publish(range, true);
+        page_heap_insert(page_pool(), page_heap_record(page_pool(), range), RUN_CLEAN);
+    }
+    page_heap_unlock(page_pool());
+    if (!possible) huge_unmap(range);
+    return possible;
+}
+
+/* Moves whole huge pages in these states from the pool to a shard's heap. */
+static bool refill(struct page_heap *heap, size_t pages, unsigned states, bool huge) {
+    struct cut cut = {0};
+    struct place place = {0};
+    if (page_heap_lock(page_pool()))
+        place = page_heap_find(page_pool(), pages, HUGE_PAGE_PAGES, states);
+    if (place.run) page_heap_cut(page_pool(), place, pages, &cut);
+    page_heap_unlock(page_pool());
+    if (!cut.run) return false;
+
+    enum run_state state = RUN_DIRTY;
+    if (!cut.used.end) state = huge_prepare(run_range(cut.run), huge) ? RUN_FRESH : RUN_CLEAN;
+    if (state == RUN_FRESH) note_growth(pages);
+    lock_acquire(&heap->lock);
+    page_heap_insert(heap, cut.run, state);
+    unlock_after_traffic(heap, state == RUN_FRESH ? pages : 0);
+    return true;
+}
+
+/* The whole huge pages in which a request is sure to fit. */
+static size_t whole_pages_for(const struct request *request) {
+    return align_up(request->pages + excess_over(request->alignment, HUGE_PAGE_PAGES),
+                    HUGE_PAGE_PAGES);
+}
+
+/* Small pages cost nothing until they are touched, so a shard takes more of those as it grows. */
+static bool grow_heap(struct page_heap *heap, const struct request *request) {
+    size_t needed = whole_pages_for(request);
+    if (heap_revive(heap)) return true;
+    if (heap == page_pool()) return accept_mapping(huge_map(needed));
+    size_t step = min_size(load_relaxed(&heap->taken) / 4, ZONE_BYTES / 2 / PAGE_BYTES);
+    size_t wanted = request->huge ? needed : max_size(needed, align_down(step, HUGE_PAGE_PAGES));
+    if (refill(heap, wanted, CLEAN_RUNS, request->huge)) return true;
+    if (wanted > needed && refill(heap, needed, CLEAN_RUNS, false)) return true;
+    return heap_revive(page_pool()) || accept_mapping(huge_map(needed));
+}
+
+static bool may_be_huge(const struct page_heap *heap, size_t pages, unsigned flags) {
+    enum huge_pages policy = load_relaxed(&page_settings.huge_pages);
+    if (policy == HUGE_PAGES_OFF || (flags & PAGE_LAZY && policy != HUGE_PAGES_ON)) return false;
+    size_t size = policy == HUGE_PAGES_ON || heap == page_pool() ? page_counts().held
+                                                                 : load_relaxed(&heap->taken);
+    return size + pages >= HUGE_PAGE_LEAST_HEAP / PAGE_BYTES && huge_pages_exist();
+}
+
+/* Clean holes between a shard's runs cost page faults and can only get small pages, so requests
+ * pass them by for dirty pages elsewhere, or for a new huge page. But that spreads the heap, so
+ * once the holes are a good part of it they come first. */
+static bool has_many_holes(const struct page_heap *heap) {
+    size_t holes = load_relaxed(&heap->free[RUN_CLEAN]) + load_relaxed(&heap->free[RUN_EXCLUDED]);
+    return heap != page_pool() && holes > 2 * HUGE_PAGE_PAGES + load_relaxed(&heap->taken) / 2;
+}
+
+static NOINLINE void take_slow(struct page_heap *heap, struct request *request, unsigned resident) {
+    size_t whole = whole_pages_for(request);
+    if (request->lacks_records) heap = page_pool();
+    bool in_shard = heap != page_pool();
+    if (has_many_holes(heap)) {
+        if (request->flags & PAGE_RESIDENT_ONLY || take_from(heap, request, resident | CLEAN_RUNS))
+            return;
+        if (heap_revive(heap) && take_from(heap, request, resident | CLEAN_RUNS)) return;
+    }
+    if (in_shard && page_heap_used_pages(page_pool()) >= whole &&
+        refill(heap, whole, USED_RUNS, false) && take_from(heap, request, resident))
+        return;
+    if (take_from_others(heap, request) || request->flags & PAGE_RESIDENT_ONLY) return;
+
+    request->huge = may_be_huge(heap, request->pages, request->flags);
+    if (request->huge && in_shard && huge_seams_allow(2)) {
+        if (!refill(heap, whole, CLEAN_RUNS, true) && accept_mapping(huge_map(whole)))
+            refill(heap, whole, CLEAN_RUNS, true);
+        if (take_from(heap, request, resident | FRESH_RUNS)) return;
+    }
+    unsigned states = resident | CLEAN_RUNS | (request->huge ? FRESH_RUNS : 0);
+    do {
+        if (take_from(heap, request, states)) return;
+    } while (!request->lacks_records && grow_heap(heap, request));
+
+    EACH_PAGE_HEAP(other) {
+        heap_revive(other);
+        if (take_from(other, request, USABLE_RUNS)) return;
+    }
+}
+
+/* A long run that may hardly be touched is cheaper to purge than to look through. */
+static void make_zero(struct run *run, struct page_range used, unsigned flags) {
+    char *start = page_address(used.first);
+    size_t size = range_pages(used) * PAGE_BYTES;
+    bool purges = flags & PAGE_LAZY && size >= LEAST_UNMAPPED && PAGE_BYTES % os_page_size == 0 &&
+                  load_relaxed(&page_settings.retain) == RETAIN_AUTOMATIC;
+    if (purges && huge_purge(start, size, false))
+        huge_prepare(used, false);
+    else
+        page_clear(start, size);
+    run->state = RUN_CLEAN;
+}
+
+struct run *page_take(unsigned shard, size_t pages, size_t alignment, unsigned flags) {
+    struct request request = {.pages = pages, .alignment = alignment, .flags = flags};
+    size_t number = pages < HUGE_PAGE_PAGES && alignment < HUGE_PAGE_PAGES ? shard : POOL_HEAP;
+    struct page_heap *heap = &page_heaps[number];
+
+    size_t charge;
+    unsigned resident = flags & PAGE_LAZY ? USED_RUNS : USED_RUNS | FRESH_RUNS;
+    if (admit(pages, &charge) && !take_from(heap, &request, resident))
+        take_slow(heap, &request, resident);
+    if (unlikely(charge)) atomic_fetch_sub(&admitted, charge);
+    if (flags & PAGE_ZEROED && request.cut.used.end)
+        make_zero(request.cut.run, request.cut.used, flags);
+    return request.cut.run;
+}
+
+/* Releasing */
+
+/* The heap is locked. Huge pages that it can spare are added to the list. */
+static void give_back(struct page_heap *heap, struct run *run, struct list *spared) {
+    subtract_relaxed(&heap->taken, run->pages);
+    run = page_heap_insert(heap, run, RUN_DIRTY);
+    if (unlikely(run->pages >= HUGE_PAGE_PAGES) && (run = heap_spare_huge_pages(heap, run)))
+        list_push_back(spared, &run->link);
+}
+
+static void finish_releasing(struct page_heap *heap, size_t pages, struct list *spared) {
+    if (likely(!spared->first)) {
+        unlock_after_traffic(heap, pages);
+        return;
+    }
+    heap->traffic = 0;
+    page_heap_unlock(heap);
+    for (struct run *run; (run = list_pop(spared));) pool_accept(run);
+    purge_surplus();
+}
+
+void page_release(struct run *run) {
+    struct page_heap *heap = &page_heaps[run->heap];
+    struct list spared = {0};
+    size_t pages = run->pages;
+    lock_acquire(&heap->lock);
+    give_back(heap, run, &spared);
+    finish_releasing(heap, pages, &spared);
+}
+
+void page_release_all(struct list *runs) {
+    while (runs->first) {
+        struct page_heap *heap = &page_heaps[((struct run *)runs->first)->heap];
+        struct list spared = {0};
+        size_t pages = 0;
+        lock_acquire(&heap->lock);
+        while (runs->first && ((struct run *)runs->first)->heap == heap->number) {
+            struct run *run = list_pop(runs);
+            pages += run->pages;
+            give_back(heap, run, &spared);
+        }
+        finish_releasing(heap, pages, &spared);
+    }
+}
+
+void page_release_purged(struct run *run) {
+    bool aligned = ((uintptr_t)run->start | run_bytes(run)) % os_page_size == 0;
+    if (!aligned || !huge_purge(run->start, run_bytes(run), false)) {
+        page_release(run);
+        return;
+    }
+    struct page_heap *heap = &page_heaps[run->heap];
+    page_heap_lock(heap);
+    subtract_relaxed(&heap->taken, run->pages);
+    heap_accept_clean_and_unlock(heap, run);
+}
+
+/* Resizing */
+
+/* Takes the pages after a run. If too few are free, `*edge` is set to where those end. */
+static bool take_following(struct page_heap *heap, struct run *run, struct request *request,
+                           size_t *edge) {
+    size_t first = run_end(run), end = first;
+    bool possible = page_heap_lock(heap);
+    for (struct run *next; possible && end < first + request->pages; end = run_end(next))
+        if (!(next = page_heap_neighbour(heap, end, USABLE_RUNS))) break;
+    *edge = end;
+    if (end < first + request->pages) {
+        page_heap_unlock(heap);
+        return false;
+    }
+    claim_and_unlock(heap, (struct place){page_run(first), first}, request);
+    lock_acquire(&heap->lock);
+    run->pages += request->cut.run->pages;
+    page_heap_forget(heap, request->cut.run);
+    page_heap_unlock(heap);
+    return true;
+}
+
+static bool extend(struct page_heap *heap, struct run *run, size_t pages, unsigned flags) {
+    struct request request = {.pages = pages - run->pages, .huge = may_be_huge(heap, pages, flags)};
+    size_t charge, edge, end = run_first(run) + pages;
+    bool done = admit(request.pages, &charge);
+    if (done && !take_following(heap, run, &request, &edge))
+        done = heap == page_pool() && !page_is_mapped(edge) &&
+               accept_mapping(huge_map_at(edge, end - edge)) &&
+               take_following(heap, run, &request, &edge);
+    if (charge) atomic_fetch_sub(&admitted, charge);
+    return done;
+}
+
+bool page_resize(struct run *run, size_t pages, unsigned flags) {
+    struct page_heap *heap = &page_heaps[run->heap];
+    if (pages >= run->pages) return pages == run->pages || extend(heap, run, pages, flags);
+    struct list spared = {0};
+    size_t lost = run->pages - pages;
+    bool possible = page_heap_lock(heap);
+    if (possible) give_back(heap, run_split(heap, run, pages), &spared);
+    finish_releasing(heap, possible ? lost : 0, &spared);
+    return possible;
+}
+
+/* Inside taken runs */
+
+bool page_purge_inside(char *start, size_t size) { return huge_purge(start, size, false); }
+
+void page_note_purged_inside(size_t bytes) {
+    atomic_fetch_add(&purged_inside, bytes);
+    purge_note_purged(bytes / PAGE_BYTES);
+}
+
+void page_note_purged_gone(size_t bytes) { atomic_fetch_sub(&purged_inside, bytes); }
+
+void page_note_refilled(size_t bytes) {
+    page_note_purged_gone(bytes);
+    note_growth(bytes / PAGE_BYTES);
+}
+
+/* The whole layer */
 
 void page_each_run(void (*visit)(struct run *, void *context), void *context) {
-    for (size_t page = 0; (page = frames_next_mapped(page));) {
+    for (size_t page = 0; (page = huge_next_mapped(page));) {
         struct run *run = page_run(page);
         page = run_end(run);
         visit(run, context);
@@ -276,6 +403,10 @@ void page_each_run(void (*visit)(struct run *, void *context), void *context) {
 }
 
 void page_each_lock(void (*action)(struct lock *)) {
-    action(&page_state.purge_lock);
-    action(&page_state.lock);
+    for (unsigned shard = 0; shard < shard_heaps; shard++) action(&page_heaps[shard].lock);
+    action(&page_pool()->lock);
+}
+
+size_t page_shared_acquisitions(void) {
+    return load_relaxed(&page_pool()->lock.acquisitions) + load_relaxed(&purge_lock.acquisitions);
 }

@@ -1,224 +1,431 @@
-/* Giving pages back, without a thread.
- *
- * The stock is the free pages that are still resident. Whoever releases a run and finds the stock
- * above its allowance purges the surplus. The allowance starts small, rises by whatever is needed
- * again soon after being purged, and falls by whatever sits unused for a whole period. So a one-off
- * spike goes back at once, and a repeating one is paid for once.
- *
- * Whole frames go first: they keep their huge pages and take one call. Fragments are given some
- * time to merge into frames. */
-#include "page/state.h"
+/* Every purge works the same way: it takes runs out of a heap under its lock, makes the system
+ * calls without it, and puts them back in their new state. Whole huge pages go first, since they
+ * stay whole and take one call. */
+#include "page/purge.h"
 
+#include "base/tuning.h"
 #include "os/memory.h"
-#include "page/frame.h"
-#include "page/free_runs.h"
-#include "page/resident.h"
-#include "runtime/options.h"
+#include "page/huge.h"
+#include "page/page.h"
 
-#define BASE_ALLOWANCE (6 * MIB / PAGE_BYTES)
-#define FRAGMENT_ALLOWANCE (16 * MIB / PAGE_BYTES)
+#define PAGES(bytes) ((bytes) / PAGE_BYTES)
 
-/* Purged stretches this long are unmapped, which returns their page tables and their share of any
- * limit on address space. Each hole costs a kernel mapping. */
-#define UNMAP_PAGES (32 * MIB / PAGE_BYTES)
+/* So many runs are taken out at a time, which bounds how long a heap's lock is held. */
+enum { BATCH_RUNS = 64 };
 
-/* In pages, under the page cache's lock. */
+struct lock purge_lock = {.rank = RANK_PURGE};
+
+/* In pages. Threads that cross may lose an update, which only makes the limit learn more slowly. */
 static struct {
-    size_t raised;          /* the part of the allowance that was learnt */
-    size_t recently_purged; /* and not yet needed again */
-    size_t lowest;          /* the smallest stock of this period */
-    size_t released;        /* since the last attempt to purge */
-    size_t peak;            /* the most that was resident lately */
-    size_t misfits;         /* what the next purge takes, whatever the allowance */
-} stock;
+    _Atomic size_t retained;        /* what has been needed again soon after a purge */
+    _Atomic size_t trough;          /* what was held when that was purged */
+    _Atomic size_t recently_purged; /* and not yet needed again */
+    _Atomic size_t held_at_purge;   /* the least since `recently_purged` was 0 */
+    _Atomic size_t peak;            /* the most that was resident lately */
+    _Atomic size_t stuck;           /* what the system would not purge, as it is locked */
+} learnt;
 
-/* What the stock may hold, if `extra` is allowed on top of the usual. */
-static size_t allowance(size_t extra) {
-    size_t taken = load_relaxed(&page_state.taken), limit = load_relaxed(&page_state.limit);
-    /* A heap that has swung once is likely to swing further, for as long as it is in use. */
-    size_t learnt = stock.raised + min_size(3 * stock.raised, taken);
-    size_t pages = options.retain == RETAIN_AUTOMATIC ? BASE_ALLOWANCE + taken / 8 + learnt + extra
-                                                      : options.retain / PAGE_BYTES;
-    return limit ? min_size(pages, excess_over(limit, taken)) : pages;
+/* Learning */
+
+void purge_note_purged(size_t pages) {
+    if (!pages) return;
+    size_t held = page_counts().held, before = load_relaxed(&learnt.recently_purged);
+    store_relaxed(&learnt.held_at_purge,
+                  before ? min_size(held, load_relaxed(&learnt.held_at_purge)) : held);
+    store_relaxed(&learnt.recently_purged, before + pages);
 }
 
 /* A request for twice all that was purged is growth, as of an array that doubles, and no repeat. */
-void stock_note_taken(size_t fresh) {
-    size_t purged = stock.recently_purged,
-           regretted = fresh / 2 < purged ? min_size(fresh, purged) : 0;
-    stock.recently_purged -= regretted;
-    stock.raised += regretted;
-    stock.lowest = min_size(stock.lowest, page_stock());
+void purge_note_needed(size_t pages) {
+    size_t purged = load_relaxed(&learnt.recently_purged);
+    if (pages / 2 >= purged) return;
+    pages = min_size(pages, purged);
+    store_relaxed(&learnt.recently_purged, purged - pages);
+    add_relaxed(&learnt.retained, pages);
+    store_relaxed(&learnt.trough, load_relaxed(&learnt.held_at_purge));
 }
 
-bool stock_raises_peak(void) {
-    size_t resident = load_relaxed(&page_state.resident);
-    if (likely(resident <= stock.peak) || options.retain != RETAIN_AUTOMATIC) return false;
-    size_t bearable = BASE_ALLOWANCE + FRAGMENT_ALLOWANCE + load_relaxed(&page_state.taken) / 4;
-    stock.misfits = min_size(resident - stock.peak, excess_over(page_stock(), bearable));
-    stock.peak = resident - stock.misfits;
-    return stock.misfits;
+/* A heap that has swung once is likely to swing further. But one that falls far below the trough of
+ * its swings has ended the work that they were part of. */
+size_t purge_retained(size_t held) {
+    size_t retain = load_relaxed(&page_settings.retain), retained = load_relaxed(&learnt.retained);
+    if (retain != RETAIN_AUTOMATIC) return PAGES(retain);
+    size_t level = 2 * held + PAGES(DIRTY_FLOOR), trough = load_relaxed(&learnt.trough);
+    if (level < trough) retained = (size_t)((uint64_t)retained * level / trough * level / trough);
+    return retained + min_size(retained, held);
 }
 
-bool stock_note_released(size_t pages) {
-    size_t allowed = allowance(0);
-    stock.released += pages;
-    return page_stock() > allowed && stock.released >= min_size(allowed / 2, HUGE_PAGE_PAGES);
+/* Passing runs on */
+
+struct run *heap_spare_huge_pages(struct page_heap *heap, struct run *run) {
+    struct page_range whole = range_inner(run_range(run), HUGE_PAGE_PAGES);
+    size_t pages = range_pages(whole);
+    if (run->state == RUN_DIRTY) /* a shard that hovers about a boundary keeps what it will need */
+        pages =
+            min_size(pages, align_down(excess_over(page_heap_used_pages(heap), PAGES(PURGE_STEP)),
+                                       HUGE_PAGE_PAGES));
+    if (heap == page_pool() || !pages || !page_heap_can_cut(heap)) return NULL;
+    return page_heap_extract(heap, run, (struct page_range){whole.end - pages, whole.end});
 }
 
-enum victims { ANY_RUNS, IDLE_RUNS };
+/* Takes the whole huge pages of a free run of the pool out of the heap, or returns NULL. */
+static struct run *withdraw_for_unmapping(struct run *run, size_t least, bool at_any_cost) {
+    struct page_range whole = range_inner(run_range(run), HUGE_PAGE_PAGES);
+    if (range_pages(whole) < least || !page_heap_can_cut(page_pool())) return NULL;
+    bool cheap = !page_is_mapped(whole.first - 1) || !page_is_mapped(whole.end) ||
+                 range_pages(whole) >= 2 * PAGES(ZONE_BYTES) || huge_seams_allow(FREE_SEAMS / 2);
+    if (!cheap && !at_any_cost) return NULL;
+    run = page_heap_extract(page_pool(), run, whole);
+    huge_publish(whole, false);
+    return run;
+}
 
-struct harvest {
-    enum victims victims;
+static void unmap(struct run *run) {
+    bool gone = huge_unmap(run_range(run));
+    lock_acquire(&page_pool()->lock);
+    if (gone) {
+        page_heap_forget(page_pool(), run);
+    } else {
+        huge_publish(run_range(run), true);
+        page_heap_insert(page_pool(), run, run->state);
+    }
+    page_heap_unlock(page_pool());
+}
+
+/* Puts a run in a locked heap. What should then leave that heap is added to the list. */
+static void accept(struct page_heap *heap, struct run *run, enum run_state state,
+                   struct list *leaving) {
+    run = page_heap_insert(heap, run, state);
+    if (heap != page_pool())
+        run = state <= RUN_CLEAN ? heap_spare_huge_pages(heap, run) : NULL;
+    else
+        run = state == RUN_CLEAN ? withdraw_for_unmapping(run, PAGES(LEAST_UNMAPPED), false) : NULL;
+    if (run) list_push_back(leaving, &run->link);
+}
+
+static void unlock_and_pass_on(struct page_heap *heap, struct list *leaving) {
+    page_heap_unlock(heap);
+    for (struct run *run; (run = list_pop(leaving));)
+        heap == page_pool() ? unmap(run) : pool_accept(run);
+}
+
+static void accept_and_unlock(struct page_heap *heap, struct run *run, enum run_state state) {
+    struct list leaving = {0};
+    accept(heap, run, state, &leaving);
+    unlock_and_pass_on(heap, &leaving);
+}
+
+void pool_accept(struct run *run) {
+    page_heap_lock(page_pool());
+    accept_and_unlock(page_pool(), run, run->state);
+}
+
+void heap_accept_clean_and_unlock(struct page_heap *heap, struct run *run) {
+    accept_and_unlock(heap, run, RUN_CLEAN);
+}
+
+/* Changing the state of runs */
+
+struct sweep {
+    enum run_state from, to;
     size_t granule; /* pieces start and end at multiples of this many pages */
-    size_t wanted;
+    size_t least;   /* and are at least this long */
+    bool only_idle;
+    size_t wanted, count;
     struct list pieces;
 };
 
-static void forbid_huge_at_edges(size_t first, size_t end) {
-    if (first % HUGE_PAGE_PAGES) frames_forbid_huge(first, first + 1);
-    if (end % HUGE_PAGE_PAGES) frames_forbid_huge(end - 1, end);
+/* Cuts from the high end of a run, since requests are placed at the low end. */
+static bool collect(struct page_heap *heap, struct run *run, void *context) {
+    struct sweep *sweep = context;
+    struct page_range range = range_inner(run_range(run), sweep->granule);
+    if (range_pages(range) < max_size(sweep->least, 1)) return true;
+    size_t pages = min_size(range_pages(range), max_size(sweep->wanted, sweep->least));
+    size_t edge = sweep->from == RUN_DIRTY ? HUGE_PAGE_PAGES : sweep->granule;
+    range.first = max_size(range.first, align_down(range.end - pages, edge));
+    if (range_pages(range) < run->pages && !page_heap_can_cut(heap)) return false;
+    if (sweep->to == RUN_EXCLUDED) {
+        if (!huge_seams_allow(2)) return false;
+        huge_count_seams(2);
+    }
+    list_push_back(&sweep->pieces, &page_heap_extract(heap, run, range)->link);
+    sweep->wanted = excess_over(sweep->wanted, range_pages(range));
+    return sweep->wanted && ++sweep->count < BATCH_RUNS;
 }
 
-/* Cuts from the high end of a run's resident pages, since requests are placed at the low end. */
-static bool harvest_run(struct run *run, void *context) {
-    struct harvest *harvest = context;
-    size_t granule = harvest->granule;
-    size_t first = align_up(run_first(run), granule), end = align_down(run_end(run), granule);
-    if (first >= end || (harvest->victims == IDLE_RUNS && !run_is_idle(run))) return true;
-    struct page_range hull = resident_hull(first, end);
-    if (hull.first == hull.end) return true;
-    if (!free_runs_reserve()) return false;
-
-    end = align_up(hull.end, granule);
-    first = align_down(max_size(hull.first, excess_over(end, harvest->wanted)), granule);
-    forbid_huge_at_edges(first, end);
-    struct run *piece = free_runs_cut(run, first, end);
-    list_push_back(&harvest->pieces, &piece->link);
-    harvest->wanted = excess_over(harvest->wanted, piece->resident);
-    return harvest->wanted > 0;
+static bool convert(struct run *run, enum run_state to) {
+    if (to != RUN_EXCLUDED && run->state != RUN_EXCLUDED)
+        return huge_purge(run->start, run_bytes(run), to == RUN_MUZZY);
+    bool done = os_exclude_from_dumps(run->start, run_bytes(run), to == RUN_EXCLUDED);
+    if (done != (to == RUN_EXCLUDED)) huge_count_seams(-2);
+    return done;
 }
 
-/* Unmaps the first long stretch of this free run in which nothing is resident. */
-static void unmap_if_long(struct run *run) {
-    if (run->pages - run->resident < UNMAP_PAGES) return;
-    for (size_t first = run_first(run), end = run_end(run); first < end;) {
-        size_t resident = resident_first(first, end);
-        if (resident - first >= UNMAP_PAGES) {
-            frames_unmap(run, first, resident);
-            return;
+/* One locked page fails a whole call, so what is refused is tried again in halves. */
+static bool halve(struct page_heap *heap, struct run *run, struct list *pieces) {
+    size_t middle = align_up(run_first(run) + run->pages / 2, HUGE_PAGE_PAGES);
+    if (middle >= run_end(run)) middle -= HUGE_PAGE_PAGES;
+    if (middle <= run_first(run) || run->state > RUN_FRESH) return false;
+    bool possible = page_heap_lock(heap);
+    struct run *rest = possible ? run_split(heap, run, middle - run_first(run)) : NULL;
+    page_heap_unlock(heap);
+    if (!rest) return false;
+    rest->state = run->state;
+    list_push_front(pieces, &rest->link);
+    list_push_front(pieces, &run->link);
+    return true;
+}
+
+/* Converts about `sweep.wanted` pages of one heap, and returns how many. Runs that the system
+ * refuses stay out until the end, so that each is tried once. */
+static size_t sweep_heap(struct page_heap *heap, struct sweep sweep) {
+    struct list refused = {0}, leaving = {0};
+    size_t total = 0, stuck = 0;
+    if (!sweep.wanted || !load_relaxed(&heap->free[sweep.from])) return 0;
+    for (page_heap_lock(heap); sweep.wanted; page_heap_lock(heap)) {
+        struct list done = {0};
+        sweep.count = 0;
+        page_heap_each(heap, sweep.from, max_size(sweep.granule, sweep.least), sweep.only_idle,
+                       collect, &sweep);
+        if (!sweep.pieces.first) break;
+        page_heap_unlock(heap);
+        for (struct run *run; (run = list_pop(&sweep.pieces));) {
+            if (convert(run, sweep.to)) {
+                list_push_back(&done, &run->link);
+            } else if (!halve(heap, run, &sweep.pieces)) {
+                list_push_back(&refused, &run->link);
+                stuck += run->pages;
+                sweep.wanted += min_size(run->pages, SIZE_MAX - sweep.wanted);
+            }
         }
-        first = align_up(resident + 1, HUGE_PAGE_PAGES);
+        page_heap_lock(heap);
+        for (struct run *run; (run = list_pop(&done));) {
+            total += run->pages;
+            if (sweep.from == RUN_EXCLUDED)
+                page_heap_insert(heap, run, sweep.to);
+            else
+                accept(heap, run, sweep.to, &leaving);
+        }
+        unlock_and_pass_on(heap, &leaving);
     }
-}
+    for (struct run *run; (run = list_pop(&refused));) page_heap_insert(heap, run, sweep.from);
+    page_heap_unlock(heap);
 
-/* Purges about `wanted` pages, and returns how many. The caller holds both locks. The page cache's
- * is released meanwhile, with the pieces out of everyone's reach. */
-static size_t purge_once(size_t wanted, size_t granule, enum victims victims) {
-    struct harvest harvest = {.victims = victims, .granule = granule, .wanted = wanted};
-    free_runs_each(true, granule / 8, harvest_run, &harvest);
-    if (!harvest.pieces.first) return 0;
-
-    struct list purged = {0}, refused = {0};
-    lock_release(&page_state.lock);
-    for (struct run *piece; (piece = list_pop(&harvest.pieces));) {
-        bool done = os_purge(piece->start, run_bytes(piece));
-        list_push_back(done ? &purged : &refused, &piece->link);
-    }
-    lock_acquire(&page_state.lock);
-
-    size_t total = 0;
-    for (struct run *piece; (piece = list_pop(&refused));) free_runs_insert(piece);
-    for (struct run *piece; (piece = list_pop(&purged));) {
-        total += resident_clear(run_first(piece), run_end(piece));
-        piece->resident = 0;
-        unmap_if_long(free_runs_insert(piece));
-    }
-    subtract_relaxed(&page_state.resident, total);
-    stock.lowest = min_size(stock.lowest, page_stock());
+    /* If all of the heap is locked, the next attempt waits until twice as much is free. */
+    if (sweep.from < RUN_FRESH) raise_to(&learnt.stuck, total ? stuck : 2 * stuck);
     return total;
 }
 
 static size_t os_page_granule(void) { return pages_for(os_page_size); }
 
-static size_t purge_down_to(size_t target, size_t granule, enum victims victims) {
-    size_t wanted = excess_over(page_stock(), target), total = 0, purged = 1;
-    while (total < wanted && purged) total += purged = purge_once(wanted - total, granule, victims);
+static struct sweep purging(enum run_state from, size_t wanted) {
+    return (struct sweep){
+        .from = from, .to = RUN_CLEAN, .granule = os_page_granule(), .wanted = wanted};
+}
+
+bool heap_revive(struct page_heap *heap) {
+    return sweep_heap(heap, purging(RUN_EXCLUDED, SIZE_MAX));
+}
+
+/* Purges muzzy pages before dirty ones, since those are older. */
+static size_t purge_used(struct page_heap *heap, size_t wanted, size_t granule, bool only_idle) {
+    size_t total = 0;
+    for (int state = RUN_MUZZY; state >= RUN_DIRTY; state--) {
+        struct sweep sweep = purging((enum run_state)state, excess_over(wanted, total));
+        sweep.granule = granule;
+        sweep.only_idle = only_idle;
+        total += sweep_heap(heap, sweep);
+    }
     return total;
 }
 
-static void lock_both(void) { page_each_lock(lock_acquire); }
-static void unlock_both(void) { page_each_lock(lock_release); }
+/* The surplus */
 
-void stock_purge_surplus(void) {
-    lock_both();
-    stock.released = 0;
-    size_t fitting = excess_over(page_stock(), stock.misfits);
-    stock.misfits = 0;
-    size_t purged = purge_down_to(min_size(allowance(0), fitting), HUGE_PAGE_PAGES, ANY_RUNS);
-    purged += purge_down_to(allowance(FRAGMENT_ALLOWANCE), os_page_granule(), ANY_RUNS);
-    stock.recently_purged += purged;
-
-    /* Locked pages cannot be purged. Count them as wanted, rather than try at every release. */
-    if (!purged) stock.raised += excess_over(page_stock(), allowance(FRAGMENT_ALLOWANCE));
-    unlock_both();
+static size_t pages_in_state(enum run_state state) {
+    size_t pages = 0;
+    EACH_PAGE_HEAP(heap) pages += load_relaxed(&heap->free[state]);
+    return pages;
 }
 
-static size_t purge_frames_first(size_t target, enum victims victims) {
-    size_t purged = purge_down_to(target, HUGE_PAGE_PAGES, victims);
-    return purged + purge_down_to(target, os_page_granule(), victims);
+/* In pages: what is to be purged as whole huge pages, what is to be purged in any form, and what is
+ * to become muzzy. */
+struct surplus {
+    size_t whole, any, firm;
+};
+
+static struct surplus find_surplus(void) {
+    struct page_counts counts = page_counts();
+    size_t stuck = load_relaxed(&learnt.stuck),
+           dirty = excess_over(pages_in_state(RUN_DIRTY), stuck);
+    size_t used = dirty + pages_in_state(RUN_MUZZY), allowed = purge_retained(counts.held);
+    size_t fragments = 0, misfits = 0, firm = 0;
+    if (load_relaxed(&page_settings.retain) == RETAIN_AUTOMATIC) {
+        allowed += PAGES(DIRTY_FLOOR) + counts.held / 8;
+        fragments = min_size(counts.held / 2, PAGES(MOST_DIRTY_FRAGMENTS));
+        firm = excess_over(dirty, PAGES(MOST_DIRTY_FIRMLY) + counts.held / 2);
+
+        /* At a new peak, many free pages have just been of no use. */
+        misfits = min_size(excess_over(counts.resident, load_relaxed(&learnt.peak)),
+                           excess_over(used, 2 * PAGES(DIRTY_FLOOR) + counts.held / 4));
+        if (counts.resident - misfits > load_relaxed(&learnt.peak))
+            store_relaxed(&learnt.peak, counts.resident - misfits);
+    }
+    size_t room = counts.limit ? excess_over(counts.limit, counts.held) : SIZE_MAX;
+    size_t any = max_size(excess_over(used, min_size(allowed + fragments, room)), misfits);
+    return (struct surplus){max_size(excess_over(used, allowed), any), any, firm};
 }
 
-void page_decay(unsigned periods) {
-    lock_both();
-    stock.recently_purged = periods > 1 ? 0 : stock.recently_purged / 2;
-    size_t idle = stock.lowest, needed = excess_over(page_stock(), idle);
-    stock.raised -= min_size(idle, excess_over(stock.raised, needed));
-    size_t target = max_size(allowance(0), needed);
-    size_t purged = purge_frames_first(target, IDLE_RUNS);
-    purged += purge_frames_first(target, ANY_RUNS);
-    stock.recently_purged += purged;
-    free_runs_begin_period();
-    stock.lowest = page_stock();
-    stock.peak = load_relaxed(&page_state.resident);
-    unlock_both();
+/* Each heap gives its part of `wanted`, by its part of all that there is. */
+static size_t share_of(size_t wanted, size_t own, size_t all) {
+    return all ? (size_t)(((uint64_t)wanted * own + all - 1) / all) : 0;
 }
 
-static bool unmap_run(struct run *run, void *total) {
-    size_t resident = frames_unmap(run, run_first(run), run_end(run));
-    subtract_relaxed(&page_state.resident, resident);
-    *(size_t *)total += resident;
+static size_t remove_surplus(struct surplus surplus) {
+    size_t purged = purge_used(page_pool(), surplus.whole, HUGE_PAGE_PAGES, false);
+    size_t left = excess_over(surplus.any, purged), used = 0;
+    EACH_PAGE_HEAP(heap) used += page_heap_used_pages(heap);
+    EACH_PAGE_HEAP(heap)
+    purged += purge_used(heap, share_of(left, page_heap_used_pages(heap), used), os_page_granule(),
+                         false);
+    purge_note_purged(purged);
+
+    struct sweep sweep = purging(RUN_DIRTY, surplus.firm ? find_surplus().firm : 0);
+    sweep.to = RUN_MUZZY;
+    sweep.granule = HUGE_PAGE_PAGES;
+    size_t wanted = sweep.wanted, softened = sweep_heap(page_pool(), sweep);
+    sweep.granule = os_page_granule();
+    left = excess_over(wanted, softened + PAGES(MOST_DIRTY_FRAGMENTS) / 2);
+    EACH_PAGE_HEAP(heap) {
+        sweep.wanted = share_of(left, load_relaxed(&heap->free[RUN_DIRTY]), used);
+        softened += sweep_heap(heap, sweep);
+    }
+    return purged + softened;
+}
+
+static bool is_worth_a_lock(struct surplus surplus) {
+    bool pool_has_some = page_heap_used_pages(page_pool()) >= HUGE_PAGE_PAGES;
+    return surplus.any || (surplus.whole && pool_has_some) ||
+           surplus.firm > (load_relaxed(&page_pool()->free[RUN_DIRTY]) >= HUGE_PAGE_PAGES
+                               ? 0
+                               : PAGES(MOST_DIRTY_FRAGMENTS) / 2);
+}
+
+/* It looks again after each round, for threads that found the lock taken meanwhile. */
+void purge_surplus(void) {
+    enum { ROUNDS = 4 };
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        struct surplus surplus = find_surplus();
+        if (!is_worth_a_lock(surplus) || !lock_try(&purge_lock)) return;
+        size_t removed = remove_surplus(surplus);
+        lock_release(&purge_lock);
+        if (!removed) return;
+    }
+}
+
+/* By the clock */
+
+/* Returns how many dirty and muzzy pages the heap has not needed in the period that ends. */
+static size_t idle_pages(struct page_heap *heap, unsigned periods) {
+    lock_acquire(&heap->lock);
+    size_t idle = periods > 1 ? page_heap_used_pages(heap) : heap->lowest_used;
+    heap->period += periods > 1;
+    lock_release(&heap->lock);
+    return idle;
+}
+
+void purge_idle(unsigned periods) {
+    if (!lock_try(&purge_lock)) return;
+    bool automatic = load_relaxed(&page_settings.retain) == RETAIN_AUTOMATIC;
+    size_t idle[PAGE_HEAPS] = {0}, all_idle = 0, used = 0, purged = 0;
+    EACH_PAGE_HEAP(heap) {
+        all_idle += idle[heap->number] = idle_pages(heap, periods);
+        used += page_heap_used_pages(heap);
+    }
+    size_t needed = excess_over(used, all_idle), retained = load_relaxed(&learnt.retained);
+    store_relaxed(&learnt.retained, retained - min_size(all_idle, excess_over(retained, needed)));
+    if (periods > 1) store_relaxed(&learnt.retained, 0);
+    store_relaxed(&learnt.recently_purged,
+                  periods > 1 ? 0 : load_relaxed(&learnt.recently_purged) / 2);
+    store_relaxed(&learnt.stuck, 0);
+
+    size_t wanted = automatic ? min_size(all_idle, excess_over(used, PAGES(DIRTY_FLOOR))) : 0;
+    EACH_PAGE_HEAP(heap) {
+        size_t own = share_of(wanted, idle[heap->number], all_idle);
+        size_t done = purge_used(heap, own, os_page_granule(), true);
+        purged += done + purge_used(heap, excess_over(own, done), HUGE_PAGE_PAGES, false);
+        struct sweep fresh = purging(RUN_FRESH, automatic ? SIZE_MAX : 0);
+        fresh.only_idle = true;
+        sweep_heap(heap, fresh);
+
+        lock_acquire(&heap->lock);
+        heap->period++;
+        heap->lowest_used = page_heap_used_pages(heap);
+        lock_release(&heap->lock);
+    }
+    purge_note_purged(purged);
+    store_relaxed(&learnt.peak, page_counts().resident);
+    lock_release(&purge_lock);
+    purge_surplus();
+}
+
+/* On request */
+
+struct clearance {
+    bool desperate;
+    struct list leaving;
+};
+
+static bool clear_out(struct page_heap *heap, struct run *run, void *context) {
+    struct clearance *clearance = context;
+    struct page_range whole = range_inner(run_range(run), HUGE_PAGE_PAGES);
+    if (!range_pages(whole) || !page_heap_can_cut(heap)) return page_heap_can_cut(heap);
+    run = heap == page_pool() ? withdraw_for_unmapping(run, HUGE_PAGE_PAGES, clearance->desperate)
+                              : page_heap_extract(heap, run, whole);
+    if (run) list_push_back(&clearance->leaving, &run->link);
     return true;
 }
 
-size_t page_trim(void) {
-    lock_both();
-    size_t total = purge_down_to(0, os_page_granule(), ANY_RUNS);
-    /* What is still resident is locked, and can only be unmapped. */
-    free_runs_each(true, 2 * HUGE_PAGE_PAGES, unmap_run, &total);
-    stock.raised = stock.recently_purged = stock.lowest = stock.peak = 0;
-    unlock_both();
-    return total * PAGE_BYTES;
+/* Sends a shard's whole huge pages to the pool, or unmaps the pool's. Those that are still dirty
+ * are locked, and unmapping is the only way to give them back. */
+static void clear_heap(struct page_heap *heap, bool desperate) {
+    for (size_t before = SIZE_MAX;;) {
+        struct clearance clearance = {.desperate = desperate};
+        page_heap_lock(heap);
+        size_t left = load_relaxed(&heap->free[RUN_CLEAN]) + load_relaxed(&heap->free[RUN_DIRTY]);
+        if (left < before) {
+            page_heap_each(heap, RUN_CLEAN, HUGE_PAGE_PAGES, false, clear_out, &clearance);
+            page_heap_each(heap, RUN_DIRTY, HUGE_PAGE_PAGES, false, clear_out, &clearance);
+        }
+        bool more = clearance.leaving.first && !page_heap_can_cut(heap);
+        unlock_and_pass_on(heap, &clearance.leaving);
+        if (!more) return;
+        before = left;
+    }
 }
 
-void page_unmap_free(void) {
+size_t purge_all(bool desperate) {
+    lock_acquire(&purge_lock);
     size_t total = 0;
-    lock_both();
-    free_runs_each(true, 1, unmap_run, &total);
-    free_runs_each(false, HUGE_PAGE_PAGES, unmap_run, &total);
-    stock.lowest = 0;
-    unlock_both();
-}
+    EACH_PAGE_HEAP(heap) {
+        if (desperate || page_heap_used_pages(heap)) heap_revive(heap); /* so that runs can merge */
+        total += purge_used(heap, SIZE_MAX, os_page_granule(), false);
+        total += sweep_heap(heap, purging(RUN_FRESH, SIZE_MAX));
+        if (heap != page_pool()) clear_heap(heap, desperate);
+    }
+    total += purge_used(page_pool(), SIZE_MAX, os_page_granule(), false);
+    size_t locked = load_relaxed(&page_pool()->free[RUN_DIRTY]);
+    clear_heap(page_pool(), desperate);
+    total += excess_over(locked, load_relaxed(&page_pool()->free[RUN_DIRTY]));
 
-size_t page_hollow(char *start, size_t size) {
-    char *end = (char *)align_down((uintptr_t)start + size, os_page_size);
-    start = (char *)align_up((uintptr_t)start, os_page_size);
-    if (start >= end) return 0;
+    struct sweep excluding = purging(RUN_CLEAN, desperate ? 0 : SIZE_MAX);
+    excluding.to = RUN_EXCLUDED;
+    excluding.least = PAGES(LEAST_EXCLUDED);
+    EACH_PAGE_HEAP(heap) sweep_heap(heap, excluding);
 
-    lock_acquire(&page_state.lock);
-    frames_forbid_huge(page_of(start), page_of(end - 1) + 1);
-    size_t first = pages_for((uintptr_t)start);
-    subtract_relaxed(&page_state.resident, resident_clear(first, page_of(end)));
-    lock_release(&page_state.lock);
-    return os_purge(start, (size_t)(end - start)) ? (size_t)(end - start) : 0;
+    store_relaxed(&learnt.retained, 0);
+    store_relaxed(&learnt.recently_purged, 0);
+    store_relaxed(&learnt.peak, 0);
+    store_relaxed(&learnt.stuck, pages_in_state(RUN_DIRTY));
+    lock_release(&purge_lock);
+    return total * PAGE_BYTES;
 }

@@ -1,8 +1,8 @@
 #include "pool/depot.h"
 
-#include "central/run_cache.h"
 #include "malloc/thread.h"
 #include "meta/metadata.h"
+#include "page/purge.h"
 #include "pool/growth.h"
 #include "runtime/maintenance.h"
 
@@ -143,10 +143,9 @@ size_t depot_trim_and_unlock(struct depot *depot) {
     depot_unlock(depot);
     if (is_lodged(depot)) return 0;
 
-    /* Releasing and flushing may purge by themselves. */
-    run_caches_flush(false);
+    /* Releasing may purge by itself. */
     purged += excess_over(before, page_counts().resident) * PAGE_BYTES;
-    return purged + page_trim();
+    return purged + purge_all(false);
 }
 
 /* As an owner */
@@ -191,6 +190,7 @@ size_t depot_extra_bytes(struct depot_shape shape) {
 
 void depot_start(struct depot *depot, struct depot_shape shape, char *extra, size_t limit) {
     depot->shared = shape.shared;
+    depot->lock.rank = RANK_OWNER;
     depot->store_count = shape.stores;
     depot->stores = (struct store *)extra;
     depot->common = (struct lane *)(depot->stores + shape.stores);

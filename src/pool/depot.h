@@ -19,7 +19,7 @@
 #include "sync/asymmetric.h"
 
 struct lane {
-    struct door door;
+    struct asymmetric_lock door;
     struct pool_front fronts[];
 };
 
@@ -61,12 +61,12 @@ void depot_register(struct depot *depot, const char *name);
 /* Releases everything but the memory that depot_start was given. */
 void depot_end(struct depot *depot);
 
-/* This thread's own lane, if it has one and that is open. door_leave must then follow. */
+/* This thread's own lane, if it has one and that is open. asymmetric_leave must then follow. */
 ALWAYS_INLINE struct lane *depot_enter(struct depot *depot) {
     struct lane *lane = likely(depot->seats) ? load_relaxed(&depot->seats[thread_index]) : NULL;
     if (unlikely(!lane)) return NULL;
-    if (likely(door_enter(&lane->door))) return lane;
-    door_leave(&lane->door);
+    if (likely(asymmetric_enter(&lane->door))) return lane;
+    asymmetric_leave(&lane->door);
     return NULL;
 }
 
@@ -82,7 +82,7 @@ ALWAYS_INLINE void *depot_take(struct depot *depot, size_t index) {
     void *object = NULL;
     if (likely(lane)) {
         tarn_front_take(&lane->fronts[index].own, &object);
-        door_leave(&lane->door);
+        asymmetric_leave(&lane->door);
     }
     return likely(object) ? object : depot_take_slow(depot, index);
 }
@@ -93,7 +93,7 @@ ALWAYS_INLINE void depot_put(struct depot *depot, size_t index, void *object) {
     bool done = false;
     if (likely(lane)) {
         done = tarn_front_put(&lane->fronts[index].own, object);
-        door_leave(&lane->door);
+        asymmetric_leave(&lane->door);
     }
     if (unlikely(!done)) depot_put_slow(depot, index, object);
 }

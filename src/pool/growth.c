@@ -1,9 +1,9 @@
 #include "pool/growth.h"
 
-#include "central/run_cache.h"
 #include "malloc/thread.h"
 #include "meta/metadata.h"
 #include "os/memory.h"
+#include "page/page.h"
 
 /* Longer spans cost fewer slow calls, and shorter ones are likelier to fall empty. One of large
  * objects is longer, so that little is lost in rounding it up to pages. */
@@ -68,8 +68,8 @@ struct span *growth_take_span(struct store *store, size_t blocks) {
     uint64_t *bits = NULL;
     if (blocks > SPAN_INLINE_BLOCKS && !(bits = metadata_allocate(bitmap_bytes(blocks), shard)))
         return NULL;
-    unsigned flags = account_bytes(store->account) < store->account->frugal_below ? PAGE_FRUGAL : 0;
-    struct run *run = run_cache_take(shard, pages, pages_for(store->alignment), flags);
+    unsigned flags = account_bytes(store->account) < store->account->frugal_below ? PAGE_LAZY : 0;
+    struct run *run = page_take(shard, pages, pages_for(store->alignment), flags);
     if (run) return span_format_part(run, store->stride, blocks, bits, store);
     if (bits) metadata_free(bits, bitmap_bytes(blocks));
     return NULL;
@@ -82,6 +82,6 @@ void growth_release_spans(struct list *spans) {
         if (span->capacity > SPAN_INLINE_BLOCKS)
             metadata_free(span->free_bits, bitmap_bytes(span->capacity));
     }
-    spans_release_hollow(spans);
-    run_cache_release_all(self.shard, spans);
+    spans_release_purged(spans);
+    page_release_all(spans);
 }

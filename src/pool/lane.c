@@ -22,7 +22,7 @@ static NOINLINE struct lane *open_and_lock_lane(struct depot *depot) {
     lock_acquire(&depot->lock);
     struct lane *lane = load_relaxed(&depot->seats[thread_index]);
     if (!lane) lane = add_lane(depot);
-    if (lane) door_open(&lane->door);
+    if (lane) asymmetric_open(&lane->door);
     lock_release(&depot->gate);
     return lane ? lane : depot->common;
 }
@@ -44,8 +44,8 @@ struct lane *depot_lock_lane(struct depot *depot) {
 
 static void close_lanes(struct depot *depot) {
     if (depot->seats)
-        doors_close(depot->common->door.next,
-                    (struct door *)load_relaxed(&depot->seats[thread_index]));
+        asymmetric_close_all(depot->common->door.next,
+                             (struct asymmetric_lock *)load_relaxed(&depot->seats[thread_index]));
 }
 
 void depot_lock_all(struct depot *depot) {

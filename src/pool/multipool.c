@@ -58,8 +58,9 @@ static void discharge(struct depot *depot, size_t size) {
 /* An array that has just made way for a larger one, at a new peak, is seldom needed again. */
 static void purge_and_free(void *block) {
     struct run *run = page_run(page_of(block));
+    general_count_slack((struct large *)run, SIZE_MAX);
     page_mark(run_first(run), run, TAG_NONE);
-    page_release_hollow(run);
+    page_release_purged(run);
 }
 
 static NOINLINE void put_large(struct multipool *pool, void *block, size_t size) {

@@ -63,7 +63,7 @@ static size_t take_from_front(struct depot *depot, void **objects, size_t count)
     size_t done = 0;
     while (done < count && tarn_front_take(&front, &objects[done])) done++;
     *lane->fronts->path = front;
-    own ? door_leave(&own->door) : depot_unlock(depot);
+    own ? asymmetric_leave(&own->door) : depot_unlock(depot);
     return done;
 }
 
@@ -73,7 +73,7 @@ static size_t put_in_front(struct depot *depot, void *const *objects, size_t cou
     size_t done = 0;
     while (done < count && tarn_front_put(&front, objects[done])) done++;
     *lane->fronts->path = front;
-    own ? door_leave(&own->door) : depot_unlock(depot);
+    own ? asymmetric_leave(&own->door) : depot_unlock(depot);
     return done;
 }
 

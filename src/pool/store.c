@@ -207,7 +207,8 @@ void store_clear(struct store *store) {
 
 size_t store_hollow(struct store *store) {
     size_t purged = 0;
-    while (!store->lodged && store->bin.open.first) purged += bin_settle_one(&store->bin);
+    while (!store->lodged && store->bin.spans[SPANS_OPEN].first)
+        purged += bin_purge_one(&store->bin);
     return purged;
 }
 
@@ -216,9 +217,9 @@ size_t store_hollow(struct store *store) {
 void store_begin_tour(struct store *store) {
     if (store->tours++) return;
     for (struct link *link; (link = list_pop(&store->full));) list_push_back(&store->toured, link);
-    for (struct link *link; (link = store->bin.open.first) || (link = store->bin.settled.first);) {
+    for (struct link *link; (link = store->bin.spans[SPANS_OPEN].first) ||
+                            (link = store->bin.spans[SPANS_PURGED].first);) {
         bin_remove(&store->bin, (struct span *)link);
-        ((struct span *)link)->settled = false;
         list_push_back(&store->toured, link);
     }
     store->bin = (struct bin){0};
@@ -241,8 +242,7 @@ void store_end_tour(struct store *store) {
 }
 
 void *store_take_at(struct store *store, struct span *span, size_t index) {
-    if (span->hollow) page_refill(&span->run);
-    span->hollow = 0;
+    span_refill(span);
     mark_taken(span, index, 1);
     add_relaxed(&store->taken, 1);
     return span_block(span, index);

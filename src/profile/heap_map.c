@@ -1,7 +1,7 @@
 /* The map of a snapshot: one character for each cell of the heap's addresses. */
 #include "profile/snapshot.h"
 
-#include "page/frame.h"
+#include "page/huge.h"
 #include "page/page.h"
 #include "profile/occupancy.h"
 
@@ -52,7 +52,7 @@ static void draw_run(struct run *run, void *context) {
 
 void heap_map_write(struct text *text) {
     size_t pages = 1;
-    while (frames_mapped_pages() / pages > MOST_CELLS) pages *= 2;
+    while (huge_mapped_pages() / pages > MOST_CELLS) pages *= 2;
     struct drawing drawing = {.text = text, .cell_size = pages * PAGE_BYTES};
     text_add(text, "\"map\":{\"cell_size\":%zu,\"ranges\":[", drawing.cell_size);
     page_each_run(draw_run, &drawing);

@@ -1,7 +1,8 @@
 #include "profile/occupancy.h"
 
-#include "central/class.h"
-#include "malloc/large.h"
+#include "central/central.h"
+#include "central/large.h"
+#include "central/recut.h"
 #include "os/memory.h"
 
 /* Memory of which the kernel will not speak counts as resident. */
@@ -49,14 +50,18 @@ size_t resident_bytes_outside(uintptr_t start, uintptr_t end) {
 /* A run without a tag is on its way somewhere, in the hands of a thread. */
 enum run_use run_use(const struct run *run) {
     unsigned tag = page_tag(run_first(run));
-    switch (tag & TAG_CLASS_MASK) {
-    case TAG_FREE: return USE_FREE;
+    if (tag_is_free(tag)) return USE_FREE;
+    if (tag_is_private(tag)) return ((const struct span *)run)->capacity ? USE_SPAN : USE_WHOLE;
+    switch (tag) {
     case TAG_CACHED: return USE_CACHED;
-    case TAG_LARGE: return large_is_shelved(run) ? USE_CACHED : USE_WHOLE;
+    case TAG_LARGE: return large_is_cached(run) ? USE_CACHED : USE_WHOLE;
     case TAG_POOL: return USE_POOL;
-    case TAG_PRIVATE: return ((const struct span *)run)->capacity ? USE_SPAN : USE_WHOLE;
-    default: return class_of_tag(tag) ? USE_SPAN : USE_WHOLE;
+    default: return tag_is_small(tag) ? USE_SPAN : USE_WHOLE;
     }
+}
+
+size_t run_class(const struct run *run) {
+    return tag_is_small(page_tag(run_first(run))) ? class_of_tag(load_relaxed(&run->label)) : 0;
 }
 
 UNSYNCHRONISED static size_t span_taken_bytes(const struct span *span) {
@@ -87,6 +92,8 @@ struct occupancy occupancy_between(struct window *window, const struct run *run,
     case USE_SPAN:
         taken = resident == run_bytes(run) ? span_taken_bytes(span)
                                            : span_taken_between(window, span, start, end);
+        if (run_class(run) && span_survivors(span) && span_taken_bytes(span))
+            taken = (size_t)((uint64_t)taken * span_use(span).bytes / span_taken_bytes(span));
         break;
     case USE_POOL: /* it may have no lock, so its bitmap may go at any moment */
         taken = (size_t)((uint64_t)span_taken_bytes(span) * (end - start) / run_bytes(run));

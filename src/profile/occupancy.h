@@ -8,16 +8,19 @@
 
 enum { WINDOW_OS_PAGES = HUGE_PAGE_BYTES / (4 * KIB) };
 
-/* The kernel's last answer, which serves a whole frame. All zeroes has none. */
+/* The kernel's last answer, which serves a whole huge page. All zeroes has none. */
 struct window {
     uintptr_t start, end;
     bool all_resident;
     unsigned char pages[WINDOW_OS_PAGES];
 };
 
-/* A shelf takes no lock, so a large block may be cached at one look and whole at the next. */
+/* A large cache takes no lock, so a large block may be cached at one look and whole at the next. */
 enum run_use { USE_FREE, USE_CACHED, USE_SPAN, USE_POOL, USE_WHOLE };
 enum run_use run_use(const struct run *run);
+
+/* The class of one of malloc's spans, and 0 for any other run. */
+size_t run_class(const struct run *run);
 
 /* In bytes. A block in a thread's cache is taken, as far as its span knows. */
 struct occupancy {

@@ -3,8 +3,8 @@
 #include <tarn/profile.h>
 
 #include "base/failure.h"
-#include "central/shard.h"
 #include "malloc/thread.h"
+#include "os/message.h"
 #include "os/process.h"
 #include "os/report.h"
 #include "os/snapshot.h"
@@ -34,7 +34,7 @@ static int write_own_file(enum snapshot_reason reason) {
 
 bool tarn_profile_active(void) {
     engine_ensure_started();
-    return malloc_mode == &profiling_mode;
+    return atomic_load(&sampler);
 }
 
 int tarn_profile_write(const char *path) {
@@ -58,10 +58,9 @@ static void note_signal(int number) {
 
 /* Like the purger, it ends with the last thread that uses the heap. */
 static void write_when_asked(void) {
-    self.stage = THREAD_ENDED;
     if (options.profile_signal) os_accept_signal(options.profile_signal);
     uint64_t period = (uint64_t)options.profile_every * 1000, waited = 0;
-    for (uint32_t then = os_milliseconds(); shards_population();) {
+    for (uint32_t then = os_milliseconds(); !thread_background_is_alone();) {
         bool soon = period && period - waited < LONGEST_SLEEP_MILLISECONDS;
         os_wait(&signalled, 0, soon ? (unsigned)(period - waited) : LONGEST_SLEEP_MILLISECONDS);
         uint32_t now = os_milliseconds();
@@ -76,8 +75,8 @@ static void write_when_asked(void) {
 
 static void start_writer(void) {
     if (!options.profile_signal && !options.profile_every) return;
-    thread_join();
-    if (!os_thread_start(write_when_asked)) message_print("the profiler's thread could not start");
+    if (!thread_start_background(write_when_asked))
+        message_print("the profiler's thread could not start");
 }
 
 static THREAD_LOCAL bool locked_for_fork;
@@ -100,8 +99,8 @@ static void after_fork_in_child(void) {
     start_writer();
 }
 
-void profile_choose_mode(void) {
-    if (options.profile[0] && !malloc_mode && samples_start()) malloc_mode = &profiling_mode;
+void profile_start_sampling(void) {
+    if (options.profile[0] && !malloc_mode && samples_start()) atomic_store(&sampler, &profiler);
 }
 
 void profile_start(void) {
@@ -111,7 +110,7 @@ void profile_start(void) {
             message_print("TARN_OPTIONS: profile_signal and profile_every need profile=FILE");
         return;
     }
-    if (malloc_mode != &profiling_mode)
+    if (!atomic_load(&sampler))
         message_print("snapshots will name no source lines: %s",
                       malloc_mode ? "the debug mode is on" : "no memory for the profiler");
 

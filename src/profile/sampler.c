@@ -1,4 +1,4 @@
-/* The profiler's mode: the general allocator as it always works, and a choice of blocks to follow.
+/* The profiler's choice of blocks to follow.
  *
  * Sampling by bytes misses what pins memory, since a block of 16 bytes can hold a whole span. So
  * blocks are picked in two steps, whose chances are known and give each sample its weight:
@@ -7,9 +7,9 @@
  *    one in 240 of even the smallest is picked.
  * 2. A candidate's innermost frames tell its place in the program. A place that has given few
  *    samples keeps every candidate, and a busy one as few as one in eight.
- *
- * Most calls never get here, but pass by the second path of malloc/marks.h. */
+ */
 #include "malloc/general.h"
+#include "malloc/thread.h"
 #include "os/stack.h"
 #include "profile/profile.h"
 #include "profile/samples.h"
@@ -45,20 +45,21 @@ static double pick_candidate(size_t size) {
     if (size > SMALL_MOST) return 1;
     if (!random_state) {
         size_t number = atomic_fetch_add_explicit(&openings, 1, memory_order_relaxed);
-        self.countdown = 0;
+        self.until_sample = 0;
         if (number < OPENING_BLOCKS) return 1;
         random_state = stack_hash((void *[]){&self, (void *)number}, 2) | 1;
-        self.countdown =
+        self.until_sample =
             (ptrdiff_t)random_below(MEAN_GAP) - (ptrdiff_t)(size + COUNTDOWN_SURCHARGE);
-        if (self.countdown >= 0) return 0;
+        if (self.until_sample >= 0) return 0;
     }
-    self.countdown += MEAN_GAP - GAP_SPREAD / 2 + (ptrdiff_t)random_below(GAP_SPREAD);
+    self.until_sample += MEAN_GAP - GAP_SPREAD / 2 + (ptrdiff_t)random_below(GAP_SPREAD);
     return (double)MEAN_GAP / (double)(size + COUNTDOWN_SURCHARGE);
 }
 
-static NOINLINE void *consider(void *block, size_t size) {
+static NOINLINE void consider(void *block, size_t size) {
     double weight = pick_candidate(size);
-    if (!block || weight == 0) return block;
+    if (size <= SMALL_MOST) thread_rearm();
+    if (!block || weight == 0) return;
 
     void *frames[MOST_FRAMES];
     size_t depth = os_stack_capture(frames, PLACE_FRAMES);
@@ -66,58 +67,30 @@ static NOINLINE void *consider(void *block, size_t size) {
     unsigned count = load_relaxed(given), halvings = count / SAMPLES_TO_HALVE;
     size_t chance = clamp_size(size, ALWAYS_SAMPLED >> halvings, ALWAYS_SAMPLED);
     if (random_state) {
-        if (random_below(ALWAYS_SAMPLED) >= chance) return block;
+        if (random_below(ALWAYS_SAMPLED) >= chance) return;
         weight *= (double)ALWAYS_SAMPLED / (double)chance;
     }
     if (halvings < MOST_HALVINGS) store_relaxed(given, (uint16_t)(count + 1));
     if (depth == PLACE_FRAMES) depth = os_stack_capture(frames, MOST_FRAMES);
     sample_add(block, weight, frames, depth);
-    return block;
 }
 
-ALWAYS_INLINE bool is_due(size_t size) {
-    return size > SMALL_MOST || (self.countdown -= (ptrdiff_t)(size + COUNTDOWN_SURCHARGE)) < 0;
-}
-
-static void open_second_path(void) { self.marks = self.heap ? NULL : samples.marks; }
-
-static void *allocate(size_t size, size_t alignment, unsigned flags) {
-    open_second_path();
-    void *block = general_allocate_in(self.heap, size, alignment, flags & CALL_ZEROED);
-    return is_due(size) ? consider(block, size) : block;
-}
-
-static void release(void *block, size_t size, unsigned flags) {
-    (void)size, (void)flags;
-    open_second_path();
+static void forget(void *block) {
     struct sample *sample = is_marked(block) ? sample_detach(block) : NULL;
     if (sample) sample_drop(sample);
-    general_free(block);
 }
 
 /* The result counts as a new block, unless it is a large one whose run has not changed. */
-static NOINLINE void *resize_slow(void *block, size_t size) {
+static void *resize(void *block, size_t size) {
     size_t room = size > SMALL_MOST ? general_usable_size(block) : 0;
     struct sample *sample = is_marked(block) ? sample_detach(block) : NULL;
     void *resized = general_resize(block, size);
     bool same = !resized || (room && resized == block && room == general_usable_size(block));
     if (sample) (same ? sample_attach : sample_drop)(sample);
-    return !same && is_due(size) ? consider(resized, size) : resized;
-}
-
-static void *resize(void *block, size_t size) {
-    if (unlikely(size > SMALL_MOST || is_marked(block))) return resize_slow(block, size);
-    ptrdiff_t left = self.countdown - (ptrdiff_t)(size + COUNTDOWN_SURCHARGE);
-    if (unlikely(left < 0)) return resize_slow(block, size);
-    self.countdown = left;
-    return general_resize(block, size);
+    if (!same && (thread_count(size) || size > SMALL_MOST)) consider(resized, size);
+    return resized;
 }
 
 static void each_lock(void (*action)(struct lock *)) { action(&samples.lock); }
 
-const struct mode profiling_mode = {.allocate = allocate,
-                                    .release = release,
-                                    .resize = resize,
-                                    .usable_size = general_usable_size,
-                                    .each_lock = each_lock,
-                                    .clear_heap = samples_drop_heap};
+const struct sampler profiler = {consider, forget, resize, samples_drop_heap, each_lock};

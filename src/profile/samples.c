@@ -1,5 +1,6 @@
 #include "profile/samples.h"
 
+#include "central/central.h"
 #include "heap/private.h"
 #include "meta/metadata.h"
 #include "meta/table_room.h"
@@ -49,14 +50,20 @@ static struct site *site_for(uintptr_t hash, void *const *frames, size_t depth) 
     return site;
 }
 
+static void watch(const void *block, bool watched) {
+    if (tag_is_small(page_tag(page_of(block)))) central_watch(block, watched);
+}
+
 static void attach(struct sample *sample) {
     table_insert(&samples.blocks, &sample->node);
     mark(sample->block, true);
+    watch(sample->block, true);
     if (sample->heap) list_push_back(heap_list(sample->heap), &sample->heap_link);
 }
 
 static void detach(struct sample *sample) {
     table_remove(&samples.blocks, &sample->node);
+    watch(sample->block, false);
     mark(sample->block, table_find(&samples.blocks, sample->node.key));
     if (sample->heap) list_remove(heap_list(sample->heap), &sample->heap_link);
 }

@@ -1,12 +1,20 @@
 /* The live blocks that the profiler has picked, and the call stacks that they came from. Each has a
- * mark (malloc/marks.h), by which free knows it. */
+ * mark, and its span is watched, so that `free` looks for the mark. */
 #ifndef TARN_PROFILE_SAMPLES_H
 #define TARN_PROFILE_SAMPLES_H
 
 #include "base/table.h"
 #include "central/class.h"
-#include "malloc/marks.h"
 #include "sync/lock.h"
+
+/* There is a mark for each place that a block can have in 4 GiB. Higher addresses wrap. */
+#define MARK_BYTES (UINT32_MAX / (8 * BLOCK_ALIGNMENT) + 1)
+
+ALWAYS_INLINE size_t mark_byte(const void *block) {
+    return (uint32_t)(uintptr_t)block / (8 * BLOCK_ALIGNMENT);
+}
+
+struct tarn_heap;
 
 /* A call stack that has live samples. */
 struct site {

@@ -6,6 +6,7 @@
  * class gets the right figure from a single sample. */
 #include "profile/snapshot.h"
 
+#include "central/recut.h"
 #include "profile/occupancy.h"
 #include "profile/samples.h"
 
@@ -41,7 +42,9 @@ static struct share share_of(const struct sample *sample, struct window *window)
     const struct span *span = (const struct span *)run;
     struct occupancy found = occupancy_of(window, run);
     double part = sample->weight;
-    if (found.use == USE_SPAN) part /= span->capacity - span->free_count;
+    if (found.use == USE_SPAN)
+        part /= (double)(run_class(run) ? span_use(span).blocks
+                                        : (size_t)span->capacity - span->free_count);
     return (struct share){sample->weight, part * (double)found.taken,
                           part * (double)(found.resident - found.taken)};
 }
@@ -49,7 +52,7 @@ static struct share share_of(const struct sample *sample, struct window *window)
 static void add_to_class(void *sample, void *context) {
     struct reckoning *reckoning = context;
     struct share share = share_of(sample, &reckoning->window);
-    struct share *sum = &reckoning->sums[class_of_tag(page_tag(sample_page(sample)))];
+    struct share *sum = &reckoning->sums[run_class(page_run(sample_page(sample)))];
     sum->blocks += share.blocks;
     sum->held += share.held;
     sum->pinned += share.pinned;
@@ -61,7 +64,7 @@ static void add_to_site(void *node, void *context) {
     const struct run *run = page_run(sample_page(sample));
     size_t size = run_use(run) == USE_SPAN ? ((struct span *)run)->block_size : run_bytes(run);
     struct share share = share_of(sample, &reckoning->window);
-    struct share scale = reckoning->scales[class_of_tag(page_tag(sample_page(sample)))];
+    struct share scale = reckoning->scales[run_class(page_run(sample_page(sample)))];
     struct estimate *estimate = &sample->site->estimate;
     estimate->blocks += share.blocks * scale.blocks;
     estimate->live += share.blocks * scale.blocks * (double)size;

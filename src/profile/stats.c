@@ -3,46 +3,28 @@
 
 #include "base/failure.h"
 #include "central/central.h"
-#include "central/run_cache.h"
-#include "central/shard.h"
 #include "malloc/mode.h"
 #include "os/report.h"
+#include "page/page.h"
 #include "profile/profile.h"
 #include "profile/survey.h"
 #include "runtime/options.h"
 #include "runtime/world.h"
-#include "tcache/cache.h"
+#include "tcache/registry.h"
 
 #include <errno.h>
 
-/* The free blocks of a class in bytes, with the ends of its spans that are too short for one. */
-static size_t unused_in_class(size_t size_class, size_t free_blocks) {
-    size_t size = classes.size[size_class], span_bytes = classes.pages[size_class] * PAGE_BYTES;
-    size_t blocks = 0;
-    for (unsigned shard = 0; shard < load_relaxed(&shards_used); shard++) {
-        struct bin *bin = central_bin(shard, size_class);
-        blocks += load_relaxed(&bin->blocks);
-        free_blocks += load_relaxed(&bin->free_blocks);
-    }
-    return free_blocks * size + blocks / (span_bytes / size) * (span_bytes % size);
-}
-
 tarn_usage tarn_stats_usage(void) {
     engine_ensure_started();
-    size_t cached[CLASS_COUNT] = {0}, in_spans = 0;
-    lock_acquire(&caches_lock);
-    caches_count_blocks(cached);
-    size_t in_run_caches = caches_count_shelved() * PAGE_BYTES;
-    lock_release(&caches_lock);
+    size_t cached[CLASS_COUNT] = {0}, cached_large = tcaches_count(cached) * PAGE_BYTES;
+    struct central_counts spans = central_counts();
+    size_t in_spans = excess_over(spans.spans, spans.out) + tcaches_large_slack();
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
-        in_spans += unused_in_class(size_class, cached[size_class]);
-    for (unsigned shard = 0; shard < load_relaxed(&shards_used); shard++)
-        in_run_caches += run_cache_pages(shard) * PAGE_BYTES;
+        in_spans += cached[size_class] * classes.size[size_class];
 
     struct page_counts pages = page_counts();
-    size_t returnable = in_run_caches + pages.stock * PAGE_BYTES;
-    return (tarn_usage){.allocated =
-                            excess_over(pages.taken * PAGE_BYTES, in_spans + in_run_caches),
+    size_t returnable = cached_large + pages.dirty * PAGE_BYTES;
+    return (tarn_usage){.allocated = excess_over(pages.taken * PAGE_BYTES, in_spans + cached_large),
                         .available = in_spans + returnable,
                         .returnable = returnable};
 }
@@ -63,7 +45,7 @@ size_t tarn_stats_classes(tarn_class_stats *entries, size_t room) {
     struct survey survey;
     survey_now(&survey);
     size_t count = 0;
-    for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++)
+    for (size_t size_class = 0; size_class < CLASS_COUNT; size_class = class_after(size_class))
         if (survey.classes[size_class].spans && count++ < room)
             entries[count - 1] = survey.classes[size_class];
     return count;

@@ -2,13 +2,14 @@
  * keeps ready looks taken from there, and is moved over afterwards. */
 #include "profile/survey.h"
 
+#include "central/recut.h"
 #include "central/shard.h"
 #include "meta/metadata.h"
 #include "os/report.h"
 #include "page/page.h"
 #include "profile/occupancy.h"
 #include "runtime/world.h"
-#include "tcache/cache.h"
+#include "tcache/registry.h"
 
 #include <string.h>
 
@@ -17,10 +18,10 @@ struct walk {
     struct window window;
 };
 
-static void count_in_class(tarn_class_stats *row, struct occupancy found, size_t blocks,
+static void count_in_class(tarn_class_stats *row, struct occupancy found, size_t live_blocks,
                            size_t free_blocks) {
     row->spans++;
-    row->live_blocks += blocks - free_blocks;
+    row->live_blocks += live_blocks;
     row->free_blocks += free_blocks;
     row->live += found.taken;
     row->pinned += found.resident - found.taken;
@@ -39,8 +40,8 @@ static void count_run(struct run *run, void *context) {
 
     const struct span *span = (const struct span *)run;
     unsigned tag = page_tag(run_first(run));
-    tarn_class_stats *row = &walk->survey->classes[class_of_tag(tag)];
-    if (class_of_tag(tag)) count_in_class(row, found, span->capacity, span->free_count);
+    tarn_class_stats *row = &walk->survey->classes[run_class(run)];
+    if (run_class(run)) count_in_class(row, found, span_use(span).blocks, span->free_count);
     if (tag == TAG_LARGE && use == USE_WHOLE) count_in_class(row, found, 1, 0);
 }
 
@@ -54,7 +55,7 @@ static void count_metadata(void *start, size_t size, void *context) {
  * size nor pin more than a span each. What is left over is there for the sake of the caches. */
 static void count_thread_caches(struct survey *survey) {
     size_t cached[CLASS_COUNT] = {0};
-    caches_count_blocks(cached);
+    tcaches_count(cached);
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
         tarn_class_stats *row = &survey->classes[size_class];
         size_t blocks = min_size(cached[size_class], row->live_blocks);

@@ -68,7 +68,8 @@ void survey_write_text(const struct survey *survey, struct text *text, size_t le
              size_show(totals->mapped).text, totals->threads, totals->shared_lock_acquisitions);
 
     size_t rows = 0;
-    for (size_t i = 1; i <= CLASS_COUNT; i++) {
+    for (size_t i = 0; i < CLASS_COUNT;) {
+        i = class_after(i);
         const tarn_class_stats *row = &survey->classes[i % CLASS_COUNT];
         if (!row->spans || row->live + row->pinned + row->cached < least_in_class) continue;
         if (!rows++)
@@ -98,8 +99,8 @@ void survey_write_json(const struct survey *survey, struct text *text) {
              totals->mapped, totals->threads, totals->shared_lock_acquisitions);
 
     text_add(text, "\"classes\":[");
-    for (const tarn_class_stats *row = survey->classes; row < survey->classes + CLASS_COUNT;
-         row++) {
+    for (size_t i = 0; i < CLASS_COUNT; i = class_after(i)) {
+        const tarn_class_stats *row = &survey->classes[i];
         if (!row->spans) continue;
         text_separate(text);
         text_add(text,

@@ -1,8 +1,8 @@
 #include "runtime/budget.h"
 
-#include "central/run_cache.h"
-#include "malloc/large.h"
+#include "central/large.h"
 #include "malloc/thread.h"
+#include "page/density.h"
 #include "runtime/maintenance.h"
 
 void budget_init(struct budget *budget, struct budget *parent, size_t limit) {
@@ -55,7 +55,7 @@ struct run *budget_take(struct budget *budget, size_t size, size_t pages) {
     unsigned shard = thread_shard(), attempt = 0;
     thread_tick();
     struct run *run;
-    while (!(run = run_cache_take(shard, pages, 1, 0)))
+    while (!(run = page_take(shard, pages, 1, 0)))
         if (!maintenance_make_room(pages * PAGE_BYTES, attempt++))
             return refund_and_refuse(budget, pages * PAGE_BYTES);
     return run;
@@ -67,7 +67,7 @@ void budget_release_all(struct budget *budget, struct list *runs) {
         bytes += run_bytes((struct run *)link);
     if (!bytes) return;
     budget_refund(budget, bytes);
-    run_cache_release_all(self.shard, runs);
+    page_release_all(runs);
 }
 
 /* A large run may come with room to spare, which it keeps if the budget allows. Should it be
@@ -75,7 +75,7 @@ void budget_release_all(struct budget *budget, struct list *runs) {
 static struct run *settle(struct budget *budget, struct run *run, size_t paid) {
     if (run_bytes(run) < paid) budget_refund(budget, paid - run_bytes(run));
     size_t extra = excess_over(run_bytes(run), paid);
-    if (extra && !budget_charge(budget, extra) && !page_resize(run, paid / PAGE_BYTES))
+    if (extra && !budget_charge(budget, extra) && !page_resize(run, paid / PAGE_BYTES, 0))
         for (; budget; budget = budget->parent) atomic_fetch_add(&budget->charged, extra);
     return run;
 }
@@ -90,23 +90,26 @@ struct run *budget_take_large(struct budget *budget, size_t size, size_t alignme
     if (!budget_charge(budget, bytes)) return out_of_memory();
     unsigned shard = thread_shard(), attempt = 0;
     thread_tick();
-    struct run *run;
-    while (!(run = large_take(shard, size, alignment, zeroed)))
+    struct large *large;
+    while (!(large = large_take(shard, size, alignment, zeroed, (uintptr_t)budget)))
         if (!maintenance_make_room(size, attempt++)) return refund_and_refuse(budget, bytes);
-    return settle(budget, run, bytes);
+    density_note((uintptr_t)budget, &large->run, large->run.start, size);
+    return &large->run;
 }
 
 struct run *budget_resize_large(struct budget *budget, struct run *run, size_t size) {
     if (!is_possible(budget, size)) return out_of_memory();
     size_t before = run_bytes(run), growth = excess_over(align_up(size, PAGE_BYTES), before);
     if (growth && !budget_charge(budget, growth)) return out_of_memory();
-    struct run *resized;
-    for (unsigned attempt = 0; !(resized = large_resize(thread_shard(), run, size));)
+    struct large *large = (struct large *)run, *resized;
+    large->size = before; /* its owner may have used all of it */
+    for (unsigned attempt = 0;
+         !(resized = large_resize(thread_shard(), large, size, (uintptr_t)budget));)
         if (!maintenance_make_room(size, attempt++)) return refund_and_refuse(budget, growth);
-    return settle(budget, resized, before + growth);
+    return settle(budget, &resized->run, before + growth);
 }
 
 void budget_release_large(struct budget *budget, struct run *run) {
     budget_refund(budget, run_bytes(run));
-    large_release(self.shard, run);
+    page_release(run);
 }

@@ -50,7 +50,7 @@ struct run *budget_take(struct budget *budget, size_t size, size_t pages);
 /* Releases runs from budget_take, and empties the list. */
 void budget_release_all(struct budget *budget, struct list *runs);
 
-/* As large_take, large_resize and large_release, for any size and alignment. */
+/* As large_take, large_resize and page_release, for any size and alignment. */
 struct run *budget_take_large(struct budget *budget, size_t size, size_t alignment, bool zeroed);
 struct run *budget_resize_large(struct budget *budget, struct run *run, size_t size);
 void budget_release_large(struct budget *budget, struct run *run);

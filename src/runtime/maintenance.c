@@ -1,69 +1,67 @@
 #include "runtime/maintenance.h"
 
 #include "central/central.h"
-#include "central/relay.h"
-#include "central/run_cache.h"
-#include "central/shard.h"
 #include "malloc/thread.h"
 #include "os/process.h"
+#include "page/purge.h"
 #include "runtime/world.h"
-#include "tcache/parking.h"
-
-enum { PERIOD_MILLISECONDS = 500 };
-#define LEAST_GROWTH_STEP (4 * MIB / PAGE_BYTES)
-#define MOST_GROWTH_STEP (64 * MIB / PAGE_BYTES)
-#define MOST_HOLLOWED_IN_PERIOD (64 * MIB)
-#define TOLERATED_PINNED (8 * MIB)
-
-_Atomic size_t maintenance_due_at_growth = LEAST_GROWTH_STEP;
+#include "tcache/registry.h"
 
 /* Under world_lock. */
 static tarn_limit_callback *limit_callback;
 static void *limit_context;
 
+/* What the caches of idle threads release has been idle too, so they are drained first. */
 void maintenance_by_clock(uint32_t now) {
     static _Atomic uint32_t last_time;
     uint32_t then = load_relaxed(&last_time), elapsed = now - then;
-    bool overtaken = then && elapsed > (uint32_t)-PERIOD_MILLISECONDS * 20;
-    if (elapsed < PERIOD_MILLISECONDS || overtaken) return;
+    bool overtaken = then && elapsed > (uint32_t)-PERIOD_MS * 20;
+    if (elapsed < PERIOD_MS || overtaken) return;
     if (!atomic_compare_exchange_strong(&last_time, &then, now) || !then) return;
-    parking_clear();
-    relays_flush(true);
-    run_caches_flush(true);
-    page_decay(elapsed / PERIOD_MILLISECONDS);
-    central_hollow_surplus(MOST_HOLLOWED_IN_PERIOD);
+    tcaches_drain_idle(self.cache, now, PERIOD_MS / 2);
+    purge_idle(elapsed / PERIOD_MS);
+    central_purge(PURGE_IDLE, 16 * MOST_DIRTY_FRAGMENTS);
 }
 
 void maintenance_after_growth(void) {
-    size_t due = load_relaxed(&maintenance_due_at_growth), growth = load_relaxed(&page_growth);
-    size_t step = clamp_size(page_counts().resident / 16, LEAST_GROWTH_STEP, MOST_GROWTH_STEP);
-    if (growth - due > SIZE_MAX / 2) return;
-    if (!atomic_compare_exchange_strong(&maintenance_due_at_growth, &due, growth + step)) return;
-    central_hollow_surplus(2 * min_size(growth - due + step, MOST_GROWTH_STEP) * PAGE_BYTES);
-}
-
-void maintenance_after_thread(void) {
-    size_t taken = page_counts().taken * PAGE_BYTES;
-    if (taken <= TOLERATED_PINNED || central_open_bytes() <= max_size(TOLERATED_PINNED, taken / 3))
-        return;
-    parking_clear();
-    relays_flush(false);
+    static _Atomic size_t seen;
+    size_t growth = load_relaxed(&page_growth), before = load_relaxed(&seen);
+    if (growth - before - 1 > SIZE_MAX / 2) return;
+    if (atomic_compare_exchange_strong(&seen, &before, growth))
+        central_purge(PURGE_FOR_GROWTH,
+                      2 * min_size(growth - before, ZONE_BYTES / PAGE_BYTES) * PAGE_BYTES);
 }
 
 /* Releasing runs may purge by itself. */
-static size_t release_cached(void) {
-    size_t before = page_counts().resident;
-    threads_flush();
-    relays_flush(false);
-    run_caches_flush(false);
-    return excess_over(before, page_counts().resident) * PAGE_BYTES;
+static size_t give_back_everything(bool desperate) {
+    size_t total = owners_trim(), before = page_counts().resident;
+    tcaches_drain_all(self.cache);
+    total += excess_over(before, page_counts().resident) * PAGE_BYTES;
+    total += central_purge(PURGE_EVERYTHING, SIZE_MAX);
+    return total + purge_all(desperate);
 }
 
+/* Some programs trim after every small request, and would fault the same few pages in each time. So
+ * once trims have come in quick succession, one is skipped unless the heap has changed by a step
+ * since the last that was not, or a period has passed. */
 size_t maintenance_trim(void) {
-    size_t total = owners_trim();
-    total += release_cached();
-    total += central_hollow_all();
-    return total + page_trim();
+    enum { TRIMS_IN_A_ROW = 16 };
+    static _Atomic size_t in_a_row, resident_then, returned_then;
+    static _Atomic uint32_t called_at, trimmed_at;
+    uint32_t now = os_milliseconds();
+    store_relaxed(&in_a_row, now - load_relaxed(&called_at) <= PAUSE_MS ? in_a_row + 1 : 0);
+    store_relaxed(&called_at, now);
+    struct page_counts counts = page_counts();
+    size_t change =
+        (excess_over(counts.resident, load_relaxed(&resident_then)) + counts.dirty) * PAGE_BYTES +
+        central_counts().returned - load_relaxed(&returned_then);
+    if (in_a_row >= TRIMS_IN_A_ROW && change < PURGE_STEP && now - trimmed_at < PERIOD_MS) return 0;
+
+    size_t total = give_back_everything(false);
+    store_relaxed(&trimmed_at, now);
+    store_relaxed(&resident_then, page_counts().resident);
+    store_relaxed(&returned_then, central_counts().returned);
+    return total;
 }
 
 static bool ask_program(size_t size) {
@@ -78,13 +76,17 @@ static bool ask_program(size_t size) {
     return again;
 }
 
+/* Under a limit, emptying the caches is often enough, and free pages count for nothing. */
 bool maintenance_make_room(size_t size, unsigned attempt) {
     if (attempt > 0 && !ask_program(size)) return false;
+    size_t pages = pages_for(size) + HUGE_PAGE_PAGES;
+    if (page_limit_allows(pages)) {
+        give_back_everything(true);
+        return true;
+    }
     owners_trim();
-    release_cached();
-    struct page_counts counts = page_counts();
-    bool at_limit = counts.limit && counts.taken + pages_for(size) + HUGE_PAGE_PAGES > counts.limit;
-    if (!at_limit) page_unmap_free();
+    tcaches_drain_all(self.cache);
+    if (!page_limit_allows(pages)) central_purge(PURGE_EVERYTHING, SIZE_MAX);
     return true;
 }
 
@@ -95,17 +97,14 @@ void maintenance_set_callback(tarn_limit_callback *callback, void *context) {
     lock_release(&world_lock);
 }
 
-/* It ends with the last thread that uses the heap, or it would keep the process alive after main
- * has called pthread_exit. */
 static void purge_periodically(void) {
-    self.stage = THREAD_ENDED;
-    while (shards_population()) {
-        os_sleep(PERIOD_MILLISECONDS / 2);
+    while (!thread_background_is_alone()) {
+        os_sleep(PERIOD_MS / 2);
         maintenance_by_clock(os_milliseconds());
     }
 }
 
 void maintenance_start_purger(void) {
-    thread_join();
-    if (!os_thread_start(purge_periodically)) message_print("the purger's thread could not start");
+    if (!thread_start_background(purge_periodically))
+        message_print("the purger's thread could not start");
 }

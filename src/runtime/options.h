@@ -2,13 +2,10 @@
 #ifndef TARN_RUNTIME_OPTIONS_H
 #define TARN_RUNTIME_OPTIONS_H
 
-#include "base/compiler.h"
-
-#define RETAIN_AUTOMATIC SIZE_MAX
+#include "page/page.h"
 
 enum { OPTION_TEXT_SIZE = 4096, OPTION_CAUSE_SIZE = 768 };
 
-enum huge_pages { HUGE_PAGES_AUTOMATIC, HUGE_PAGES_ON, HUGE_PAGES_OFF };
 enum leak_listing { LEAKS_OFF, LEAKS_LOST, LEAKS_ALL };
 
 struct options {

@@ -2,15 +2,19 @@
  * so it calls nothing that could allocate until the heap works. The second needs a constructor. */
 #include "runtime/start.h"
 
+#include "central/central.h"
 #include "central/shard.h"
-#include "debug/debug.h"
 #include "malloc/thread.h"
+#include "meta/metadata.h"
+#include "os/barrier.h"
 #include "os/memory.h"
 #include "os/process.h"
-#include "profile/profile.h"
+#include "runtime/hooks.h"
 #include "runtime/maintenance.h"
 #include "runtime/options.h"
 #include "runtime/world.h"
+
+_Atomic bool engine_started;
 
 const char own_version[] = TARN_VERSION;
 
@@ -20,14 +24,21 @@ static void configure(void) {
     os_memory_start();
     classes_start();
     shards_start();
+    metadata_start();
+    pages_start(shard_count);
+    central_start();
+    mark_key = os_random();
     if (another_copy_serves()) {
         malloc_mode = &forwarding_mode;
         return;
     }
+    os_barrier_start();
     options_start();
     page_set_limit(options.limit);
+    store_relaxed(&page_settings.retain, options.retain);
+    store_relaxed(&page_settings.huge_pages, options.huge_pages);
     if (options.debug) debug_start();
-    profile_choose_mode();
+    profile_start_sampling();
 }
 
 /* The options are read with the C library's string functions, which a program may have wrapped with

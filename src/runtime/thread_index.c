@@ -13,7 +13,9 @@ static _Atomic uint32_t taken_seats[THREAD_INDEX_COUNT / SEATS_IN_WORD] = {1};
 static uint32_t seat_bit(size_t seat) { return (uint32_t)1 << seat % SEATS_IN_WORD; }
 
 void thread_index_take(void) {
-    if (self.stage != THREAD_JOINED || malloc_mode || !os_barrier_available()) return;
+    if (self.stage != THREAD_JOINED || malloc_mode || load_relaxed(&sampler) ||
+        !os_barrier_available)
+        return;
     for (size_t word = 0; word < COUNT_OF(taken_seats); word++)
         for (uint32_t vacant; (vacant = ~load_relaxed(&taken_seats[word]));) {
             size_t seat = word * SEATS_IN_WORD + lowest_bit(vacant);

@@ -21,7 +21,7 @@ struct entry {
     uint64_t serial; /* from 1, within its watch */
 };
 
-struct lock watch_lock;
+struct lock watch_lock = {.rank = RANK_WATCH};
 static struct table table;
 
 static bool debugging(void) { return malloc_mode && malloc_mode->allocate_watched; }

@@ -1,20 +1,21 @@
 #include "runtime/world.h"
 
 #include "central/central.h"
-#include "central/relay.h"
-#include "central/run_cache.h"
 #include "malloc/mode.h"
 #include "malloc/thread.h"
 #include "meta/metadata.h"
 #include "os/message.h"
 #include "os/process.h"
-#include "page/state.h"
+#include "page/page.h"
+#include "page/purge.h"
+#include "runtime/hooks.h"
 #include "runtime/watch.h"
+#include "tcache/registry.h"
 
 #include <string.h>
 #include <tarn/malloc.h>
 
-struct lock world_lock;
+struct lock world_lock = {.rank = RANK_WORLD};
 static struct list owners;
 static THREAD_LOCAL unsigned stops;
 
@@ -28,16 +29,18 @@ struct lock *record_lock(const void *record) {
 
 static void each_lock_within(void (*action)(struct lock *)) {
     if (malloc_mode && malloc_mode->each_lock) malloc_mode->each_lock(action);
+    const struct sampler *active = atomic_load(&sampler);
+    if (active) active->each_lock(action);
     for (struct link *link = owners.first; link; link = link->next) {
         struct owner *owner = (struct owner *)link;
         if (owner->kind->each_lock) owner->kind->each_lock(owner, action);
     }
     for (size_t i = 0; i < RECORD_LOCKS; i++) action(&record_locks[i].lock);
     action(&watch_lock);
-    action(&caches_lock);
-    relays_each_lock(action);
+    action(&drain_lock);
+    action(&purge_lock);
+    action(&tcaches_lock);
     central_each_lock(action);
-    run_caches_each_lock(action);
     page_each_lock(action);
     metadata_each_lock(action);
 }
@@ -46,7 +49,9 @@ void world_stop(void) {
     engine_ensure_started();
     if (stops++) return;
     lock_acquire(&world_lock);
+    if (TARN_CHECKED) lock_allow_equal_ranks(true);
     each_lock_within(lock_acquire);
+    if (TARN_CHECKED) lock_allow_equal_ranks(false);
     locks_bypassed = true;
 }
 
@@ -102,6 +107,7 @@ static void after_fork_in_parent(void) {
 
 static void after_fork_in_child(void) {
     if (!stopped_for_fork) return;
+    private_reset_in_child();
     threads_reset_in_child();
     world_resume();
 }
@@ -111,9 +117,9 @@ void world_watch_forks(void) { os_on_fork(before_fork, after_fork_in_parent, aft
 void tarn_watch_forks(void) { os_watch_forks(); }
 
 size_t world_shared_acquisitions(void) {
-    return load_relaxed(&world_lock.acquisitions) + load_relaxed(&caches_lock.acquisitions) +
-           load_relaxed(&page_state.purge_lock.acquisitions) +
-           load_relaxed(&page_state.lock.acquisitions) + metadata_shared_acquisitions();
+    return load_relaxed(&world_lock.acquisitions) + load_relaxed(&tcaches_lock.acquisitions) +
+           load_relaxed(&drain_lock.acquisitions) + page_shared_acquisitions() +
+           metadata_shared_acquisitions();
 }
 
 void owner_register(struct owner *owner, const struct owner_kind *kind, const char *name) {

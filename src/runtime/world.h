@@ -1,12 +1,8 @@
 /* All the locks at once, for fork and for a consistent look at the heap; and the list of the pools,
  * arenas and private heaps that such a look must know of.
  *
- * Locks are taken in this order:
- *
- *     world_lock, the mode's, owners', records', watch_lock, caches_lock, relays, bins,
- *     run caches, purge, page cache, metadata
- *
- * A thread holds the locks of one owner at a time, and waits for one bin at a time. */
+ * sync/lock.h gives the order of locks. Those of a mode and of the sampler come right after
+ * world_lock, and a thread holds the locks of one owner at a time. */
 #ifndef TARN_RUNTIME_WORLD_H
 #define TARN_RUNTIME_WORLD_H
 
@@ -18,6 +14,10 @@ extern INTERNAL struct lock world_lock;
 /* Takes every lock. The thread can go on allocating, and these calls nest. */
 void world_stop(void);
 void world_resume(void);
+
+/* Checks every structure of the engine. Only in the checked build, while no other thread is in it.
+ */
+void world_validate(void);
 
 /* For reports at exit, which a signal handler may call while the code that it interrupted holds a
  * lock. Says so, once, if they would wait for ever. */

@@ -1,46 +1,65 @@
-/* A door guards the part of a shared object that belongs to one seat. The seat's thread goes in and
- * out with no lock and no atomic instruction, and yet any thread can shut it out:
+/* An asymmetric lock guards a cache that one thread, its owner, uses all the time, and that others
+ * empty now and then. The owner enters and leaves with two plain stores:
  *
- *     the seat's thread           another, holding the object's lock
+ *     the owner                   any other thread
  *     busy = true                 open = false
- *     if (open) use the part      os_barrier()
- *     busy = false                wait until !busy, and use the part
+ *     if (open) use the cache     os_barrier()
+ *     busy = false                wait until !busy, and use the cache
  *
- * Each side stores and then loads, and the barrier orders that for both. The seat's thread finds
- * the door closed, goes to the lock, and opens it again. It takes no lock while it is inside. */
+ * Each side stores and then loads, and the barrier orders that for both. An owner that finds the
+ * lock closed opens it again. Opening and closing exclude each other by some other means, such as
+ * an ordinary lock. Thread caches, shared pools and private heaps all work so.
+ *
+ * tests/model/drain.pml is a model of this, with store buffers. */
 #ifndef TARN_SYNC_ASYMMETRIC_H
 #define TARN_SYNC_ASYMMETRIC_H
 
 #include "base/compiler.h"
 
 /* All zeroes is closed. */
-struct door {
+struct asymmetric_lock {
     _Atomic bool busy;
-    struct door *next; /* between the flags: within one word, the load would wait for the store */
+    struct asymmetric_lock *next; /* between the flags, or the load would wait for the store */
     _Atomic bool open;
-    bool closing;
+    bool closing; /* it is closed, but the owner may not have noticed */
 };
 
-/* Whatever this returns, door_leave follows. */
-ALWAYS_INLINE bool door_enter(struct door *door) {
-    store_relaxed(&door->busy, true);
+/* For an owner that tests a word of its own, which is cleared whenever `open` is. */
+ALWAYS_INLINE void asymmetric_announce(struct asymmetric_lock *lock) {
+    store_relaxed(&lock->busy, true);
     atomic_signal_fence(memory_order_seq_cst);
-    return atomic_load_explicit(&door->open, memory_order_acquire);
 }
 
-ALWAYS_INLINE void door_leave(struct door *door) {
-    atomic_store_explicit(&door->busy, false, memory_order_release);
+/* Whatever this returns, asymmetric_leave follows. */
+ALWAYS_INLINE bool asymmetric_enter(struct asymmetric_lock *lock) {
+    asymmetric_announce(lock);
+    return atomic_load_explicit(&lock->open, memory_order_acquire);
 }
 
-/* The caller of these holds the object's lock. */
-
-/* For the seat's thread. The one that had the seat before a fork may have been trying the door. */
-static inline void door_open(struct door *door) {
-    store_relaxed(&door->busy, false);
-    store_relaxed(&door->open, true);
+ALWAYS_INLINE void asymmetric_leave(struct asymmetric_lock *lock) {
+    atomic_store_explicit(&lock->busy, false, memory_order_release);
 }
 
-/* Closes a chain of doors, except `own`, and waits until no thread is behind one. */
-void doors_close(struct door *first, const struct door *own);
+/* The callers of the rest exclude each other. */
+
+/* For the owner. The one before a fork may have been about to enter. */
+static inline void asymmetric_open(struct asymmetric_lock *lock) {
+    store_relaxed(&lock->busy, false);
+    store_relaxed(&lock->open, true);
+    lock->closing = false;
+}
+
+static inline void asymmetric_close(struct asymmetric_lock *lock) {
+    if (!atomic_load_explicit(&lock->open, memory_order_acquire)) return;
+    store_relaxed(&lock->open, false);
+    lock->closing = true;
+}
+
+/* Ends `closing` in a chain of locks, with one barrier. Unless `patient`, it leaves those whose
+ * owner is inside as they are. */
+void asymmetric_await(struct asymmetric_lock *chain, bool patient);
+
+/* Closes a chain of locks, except `own`, and waits until no owner is inside. */
+void asymmetric_close_all(struct asymmetric_lock *chain, const struct asymmetric_lock *own);
 
 #endif

@@ -1,11 +1,13 @@
-/* The contended paths of a lock. */
+/* The contended paths of a lock, and the checks of rank. */
 #include "sync/lock.h"
 
-#include "os/process.h"
+#include "base/tuning.h"
+#include "os/memory.h"
+#include "os/message.h"
 
 #include <stdlib.h>
 
-enum { SPINS = 100, LAST_LOOKS = 8, LONGEST_SLEEP_MS = 20 };
+enum { LAST_LOOKS = 8, LONGEST_SLEEP_MS = 20 };
 
 static bool spin(struct lock *lock, unsigned times) {
     while (times--) {
@@ -34,7 +36,7 @@ static COLD _Noreturn void stop_entered_again(void) {
 
 void lock_wait(struct lock *lock) {
     if (os_single_threaded()) stop_entered_again();
-    if (spin(lock, SPINS)) return;
+    if (spin(lock, LOCK_SPINS)) return;
     while (!take_or_sleep(lock)) continue;
 }
 
@@ -53,3 +55,23 @@ bool lock_acquire_unless_stuck(struct lock *lock, unsigned milliseconds) {
 void lock_wake(struct lock *lock) {
     if (atomic_exchange(&lock->contended, 0)) os_wake_one(&lock->contended);
 }
+
+#if TARN_CHECKED
+static THREAD_LOCAL unsigned held_of_rank[RANK_COUNT];
+static THREAD_LOCAL bool equal_ranks_allowed;
+
+void lock_check_order(const struct lock *lock) {
+    if (lock->rank == RANK_UNCHECKED || locks_bypassed) return;
+    for (unsigned rank = lock->rank + (unsigned)equal_ranks_allowed; rank < RANK_COUNT; rank++)
+        if (held_of_rank[rank])
+            message_stop("a lock of rank %u is wanted under one of rank %u", lock->rank, rank);
+}
+
+void lock_note_held(const struct lock *lock, bool held) {
+    unsigned change = held ? 1 : (unsigned)-1;
+    held_of_rank[lock->rank] += change;
+    if (lock->rank >= RANK_CACHES) os_hot_locks_held += change;
+}
+
+void lock_allow_equal_ranks(bool allowed) { equal_ranks_allowed = allowed; }
+#endif

@@ -1,5 +1,5 @@
 add_library(engine_checks OBJECT engine.c check.c model.c)
-target_compile_definitions(engine_checks PRIVATE _GNU_SOURCE)
+target_compile_definitions(engine_checks PRIVATE _GNU_SOURCE TARN_CHECKED=1)
 target_compile_options(engine_checks PRIVATE -Wall)
 target_include_directories(engine_checks PRIVATE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
@@ -9,7 +9,7 @@ function(engine_test name)
   tarn_test(engine_${name} SOURCES ${name}.c LIBRARIES tarn_engine engine_checks LABELS ${ARGN})
 endfunction()
 
-foreach(name os options page span heap loans misuse random_calls)
+foreach(name os options page central malloc misuse random_calls)
   engine_test(${name} memory)
 endforeach()
 set_source_files_properties(options.c PROPERTIES

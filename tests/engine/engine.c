@@ -1,5 +1,7 @@
 #include "engine.h"
 
+#include "runtime/options.h"
+
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -56,7 +58,15 @@ void *filled(size_t size, int byte) {
     return memset(block, byte, size);
 }
 
+void use_options(const char *text) {
+    options_read(text);
+    page_settings.retain = options.retain;
+    page_settings.huge_pages = options.huge_pages;
+}
+
 size_t bytes_in_core(const void *start, size_t size) {
+    size += (uintptr_t)start % os_page_size;
+    start = (void *)align_down((uintptr_t)start, os_page_size);
     size_t pages = (size + os_page_size - 1) / os_page_size, count = 0;
     unsigned char *in_core = malloc(pages);
     assert_true(os_resident((void *)start, pages * os_page_size, in_core));

@@ -31,7 +31,10 @@ extern _Atomic size_t os_calls[OS_PROTECT + 1];
 bool holds_only(const void *start, int byte, size_t size);
 void *filled(size_t size, int byte);
 
-/* What the kernel says of a range, which starts on an OS page. */
+/* As TARN_OPTIONS would have set them. */
+void use_options(const char *text);
+
+/* What the kernel says of a range. */
 size_t bytes_in_core(const void *start, size_t size);
 bool is_mapped(const void *address);
 bool has_vm_flag(const void *address, const char *flag);
@@ -39,6 +42,7 @@ bool has_vm_flag(const void *address, const char *flag);
 struct census {
     size_t small_blocks;  /* that the program holds */
     size_t cached_blocks; /* in threads' caches */
+    size_t survivors;     /* in spans that have been cut again */
     size_t large_blocks, spans, free_runs;
     size_t untagged_pages; /* taken, and put to no use that the engine knows of */
 };

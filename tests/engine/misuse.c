@@ -2,12 +2,14 @@
  * address. */
 #include "engine.h"
 
-#include "base/bits.h"
+#include "central/span.h"
+#include "sync/lock.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
 
-static const size_t sizes[] = {1, 48, 64, 200, 1000, 5000, 20000, 32768, 32769, MIB, 40 * MIB};
+static const size_t sizes[] = {1,     48,    64,    200,   1000, 5000,
+                               20000, 32768, 40000, 65536, MIB,  40 * MIB};
 
 /* The parameters of the misuse at hand. */
 static size_t size, count;
@@ -95,11 +97,30 @@ static void double_free_of_an_older_block(void) {
     tarn_free(blame(blocks[0]));
     tarn_free(blocks[1]);
     tarn_free(blocks[0]);
-    tarn_trim();
 }
 
-TEST(other_double_frees_are_caught_when_the_blocks_go_home) {
+static void *free_the_culprit(void *unused) {
+    tarn_free(*culprit);
+    return unused;
+}
+
+static void double_free_by_two_threads(void) {
+    allocate_blocks();
+    tarn_free(blame(blocks[0]));
+    run_on_thread(free_the_culprit, NULL);
+}
+
+static void resize_after_free(void) {
+    allocate_blocks();
+    tarn_free(blame(blocks[0]));
+    tarn_free(blocks[1]);
+    tarn_realloc(blocks[0], size);
+}
+
+TEST(other_double_frees_are_caught_at_that_call) {
     count = 40;
+    assert_caught_at_each_size(double_free_by_two_threads, "double free");
+    assert_caught_at_each_size(resize_after_free, "double free");
     assert_caught_at_each_size(double_free_across_a_trim, "double free");
     assert_caught_at_each_size(double_free_of_an_older_block, "double free");
 }
@@ -115,8 +136,14 @@ static void free_the_middle(void) {
     tarn_trim();
 }
 
+static void resize_the_middle(void) {
+    allocate_blocks();
+    tarn_realloc(blame((char *)blocks[0] + (size < 32 ? 1 : align_up(size / 2, 16))), 1);
+}
+
 TEST(interior_pointers) {
     for (count = 1; count < 50; count += 40) {
+        assert_caught_at_each_size(resize_the_middle, "interior pointer");
         assert_caught_at_each_size(free_misaligned, "interior pointer");
         assert_caught_at_each_size(free_the_middle, "interior pointer");
     }
@@ -184,17 +211,43 @@ TEST(a_handler_of_the_abort_can_allocate) {
     assert_caught_at_each_size(double_free_with_a_crash_reporter, "double free");
 }
 
+/* The checks of the tests' own build */
+
+static struct lock bins = {.rank = RANK_BINS}, heap = {.rank = RANK_PAGE_HEAP};
+
+static void lock_in_the_wrong_order(void) {
+    lock_acquire(&heap);
+    lock_acquire(&bins);
+}
+
+static void map_under_a_bin(void) {
+    lock_acquire(&bins);
+    os_map(MIB, 0);
+}
+
+static void validate_a_broken_span(void) {
+    span_of(tarn_malloc(100))->free_count--;
+    check_heap();
+}
+
+TEST(the_checked_build_stops_on_a_broken_rule) {
+    assert_stops(lock_in_the_wrong_order, "is wanted under one of rank");
+    assert_stops(map_under_a_bin, "os_hot_locks_held");
+    assert_stops(validate_a_broken_span, "free_count");
+}
+
 int main(void) {
     culprit = mmap(NULL, KIB, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(freeing_the_block_just_freed),
         cmocka_unit_test(freeing_the_block_just_freed_in_every_state_of_the_cache),
-        cmocka_unit_test(other_double_frees_are_caught_when_the_blocks_go_home),
         cmocka_unit_test(freeing_twice_a_block_that_the_thread_keeps),
+        cmocka_unit_test(other_double_frees_are_caught_at_that_call),
         cmocka_unit_test(interior_pointers),
         cmocka_unit_test(foreign_pointers),
         cmocka_unit_test(resizing_a_freed_large_block),
         cmocka_unit_test(a_handler_of_the_abort_can_allocate),
+        cmocka_unit_test(the_checked_build_stops_on_a_broken_rule),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,8 +1,9 @@
 #include "model.h"
 
 #include "central/central.h"
-#include "central/run_cache.h"
-#include "page/page.h"
+#include "malloc/thread.h"
+#include "page/purge.h"
+#include "tcache/registry.h"
 
 /* A block is marked all over up to this size. A larger one is marked here and there, and at its
  * end. */
@@ -76,13 +77,13 @@ static size_t draw_size(struct model *model) {
     return max_size(((size_t)1 << highest_bit(size)) + random_below(seed, 3) - 1, 1);
 }
 
-static void upkeep(uint64_t *seed) {
+static void maintain(uint64_t *seed) {
     size_t kind = random_below(seed, 5);
     if (kind == 0) tarn_trim();
-    if (kind == 1) page_decay(1);
-    if (kind == 2) page_unmap_free();
-    if (kind == 3) central_hollow_all();
-    if (kind == 4) run_caches_flush(false);
+    if (kind == 1) purge_idle(1);
+    if (kind == 2) purge_all(true);
+    if (kind == 3) central_purge(PURGE_EVERYTHING, SIZE_MAX);
+    if (kind == 4) tcaches_drain_all(self.cache);
 }
 
 /* Neighbouring slots, upwards or downwards, get blocks of one size or lose them. */
@@ -104,7 +105,7 @@ void model_run(struct model *model, size_t steps) {
         size_t index = random_below(&model->seed, MODEL_SLOTS);
         struct held *slot = &model->slots[index];
         if (odds < 4)
-            upkeep(&model->seed);
+            maintain(&model->seed);
         else if (odds < 12)
             burst(model, index, odds % 2);
         else if (odds < 500)

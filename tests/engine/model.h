@@ -26,7 +26,7 @@ void model_allocate(struct model *model, struct held *slot, size_t size);
 void model_resize(struct model *model, struct held *slot, size_t size);
 void model_free(struct held *slot);
 
-/* Random calls: single ones, bursts of one size, and now and then the heap's upkeep. */
+/* Random calls: single ones, bursts of one size, and now and then the heap's maintenance. */
 void model_run(struct model *model, size_t steps);
 
 void model_clear(struct model *model);

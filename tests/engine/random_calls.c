@@ -2,7 +2,6 @@
 #include "model.h"
 
 #include "page/page.h"
-#include "runtime/options.h"
 
 enum { ROUNDS = 30, STEPS = 500 };
 
@@ -11,7 +10,7 @@ static struct model model = {.largest = 10 * MIB};
 static void *take_a_turn(void *unused) {
     model_run(&model, STEPS);
     model_check(&model, 1);
-    assert_true(!page_counts().limit || page_counts().taken <= page_counts().limit);
+    assert_true(!page_counts().limit || page_counts().held <= page_counts().limit);
     return unused;
 }
 
@@ -42,7 +41,7 @@ TEST(with_huge_blocks) {
 }
 
 TEST(retaining_nothing_on_small_pages) {
-    options_read("retain=0,huge_pages=0");
+    use_options("retain=0,huge_pages=0");
     play(3);
 }
 

@@ -2,13 +2,12 @@
  * stopped. */
 #include "model.h"
 
-#include "central/relay.h"
 #include "central/shard.h"
 #include "malloc/thread.h"
 #include "page/page.h"
 #include "runtime/maintenance.h"
-#include "runtime/options.h"
 #include "runtime/world.h"
+#include "tcache/registry.h"
 
 #include <tarn/stats.h>
 
@@ -62,7 +61,7 @@ static void interfere(void) {
     size_t blocks[CLASS_COUNT] = {0};
     maintenance_by_clock(now += 60000);
     world_stop();
-    caches_count_blocks(blocks);
+    tcaches_count(blocks);
     world_resume();
     tarn_stats_read();
 }
@@ -125,7 +124,7 @@ static void *pass_batches(void *number) {
 }
 
 TEST(spans_change_shards_while_their_blocks_return) {
-    options_read("retain=0");
+    use_options("retain=0");
     pthread_barrier_init(&barrier, NULL, THREADS);
     run_together(THREADS, pass_batches, NULL);
     check_heap_holds(0);
@@ -134,12 +133,11 @@ TEST(spans_change_shards_while_their_blocks_return) {
 /* Threads swap messages through a few mailboxes, so their caches overflow with each other's. */
 enum { MAILBOXES = 512 };
 static _Atomic(size_t *) mailboxes[MAILBOXES];
-static _Atomic bool relayed;
 
 static void *swap_messages(void *number) {
     uint64_t seed = (size_t)number;
     for (size_t step = 0; step < 20000; step++) {
-        size_t words = 128 << random_below(&seed, 8), counts[CLASS_COUNT] = {0};
+        size_t words = 128 << random_below(&seed, 8);
         size_t *message = tarn_malloc(words * sizeof *message);
         message[0] = words;
         message[words - 1] = (uintptr_t)message;
@@ -147,21 +145,79 @@ static void *swap_messages(void *number) {
         if (message) assert_int_equal(message[message[0] - 1], (uintptr_t)message);
         if (message) message[message[0] - 1] = 0;
         tarn_free(message);
-        if (step % 64) continue;
-        relays_count_blocks(counts);
-        if (counts[class_of(8 * KIB)]) store_relaxed(&relayed, true);
-        sched_yield();
+        if (step % 64 == 0) sched_yield();
     }
     running--;
     return NULL;
 }
 
-TEST(messages_pass_through_relays) {
+TEST(messages_pass_between_threads) {
     run_together(THREADS, swap_messages, interfere);
-    assert_true(relayed);
     for (size_t i = 0; i < MAILBOXES; i++) tarn_free(mailboxes[i]);
     tarn_trim();
     assert_int_equal(check_heap().spans, 0);
+}
+
+/* Each block is written and read by the thread that has it, so one that a drain hands to two
+ * threads is a race, and has the wrong contents. */
+static void *hit_the_cache(void *number) {
+    int byte = (int)(size_t)number;
+    for (size_t round = 0; round < 20000; round++) {
+        void *held[4];
+        for (size_t i = 0; i < COUNT_OF(held); i++) held[i] = filled(i ? 64 : 40 * KIB, byte);
+        for (size_t i = 0; i < COUNT_OF(held); i++) {
+            assert_true(holds_only(held[i], byte, 64));
+            tarn_free(held[i]);
+        }
+    }
+    running--;
+    return NULL;
+}
+
+static void drain_often(void) {
+    for (size_t i = 0; i < 20; i++) {
+        tcaches_nudge(self.cache, 0);
+        i % 2 ? tcaches_drain_all(self.cache)
+              : tcaches_drain_idle(self.cache, os_milliseconds(), 0);
+    }
+}
+
+TEST(caches_are_drained_while_their_threads_run) {
+    run_together(3, hit_the_cache, drain_often);
+    check_heap_holds(0);
+}
+
+/* Each thread's phases have sizes of their own, so spans are cut again while others free into them.
+ */
+static void *shift_sizes(void *number) {
+    enum { PHASE_BYTES = 2 * MIB, KEPT = 256 };
+    void **phase = malloc(PHASE_BYTES / 64 * sizeof *phase);
+    struct held kept[KEPT] = {0};
+    uint64_t seed = (size_t)number;
+    for (size_t round = 0; round < ROUNDS; round++) {
+        size_t size = 64 + random_below(&seed, 1000), count = PHASE_BYTES / size;
+        for (size_t i = 0; i < count; i++) phase[i] = filled(size, (int)round);
+        for (size_t i = 0; i < count; i++) {
+            struct held leaving = {phase[i], size, (unsigned char)round};
+            if (!random_below(&seed, 64)) {
+                struct held *slot = &kept[random_below(&seed, KEPT)], old = *slot;
+                *slot = leaving;
+                leaving = old;
+            }
+            assert_true(tarn_usable_size(leaving.start) >= leaving.size);
+            assert_true(holds_only(leaving.start, leaving.mark, leaving.size));
+            tarn_free(leaving.start);
+        }
+    }
+    for (size_t i = 0; i < KEPT; i++) tarn_free(kept[i].start);
+    free(phase);
+    running--;
+    return NULL;
+}
+
+TEST(spans_are_cut_again_while_their_blocks_return) {
+    run_together(4, shift_sizes, interfere);
+    check_heap_holds(0);
 }
 
 static _Atomic bool surveyed;
@@ -179,7 +235,7 @@ static void survey_often(void) {
     store_relaxed(&surveyed, true);
 }
 
-/* A shelf takes no lock, so it keeps changing while the world is stopped. */
+/* A large cache takes no lock, so it keeps changing while the world is stopped. */
 TEST(a_survey_finds_a_reused_buffer_either_live_or_cached) {
     run_together(1, reuse_a_buffer, survey_often);
     check_heap_holds(0);
@@ -238,7 +294,7 @@ TEST(threads_end_at_every_stage_and_leave_nothing) {
     run_together(40, end_at_once, NULL);
     assert_int_equal(shards_population(), 0);
     check_heap_holds(0);
-    tarn_trim(); /* reaches a cache that was parked, and not one that was lost */
+    tarn_trim(); /* reaches a cache that is vacant, and not one that was lost */
     assert_int_equal(check_heap().spans, 0);
 }
 
@@ -247,7 +303,9 @@ int main(void) {
         fresh_test(threads_trade_blocks),
         fresh_test(threads_trade_blocks_when_memory_is_short),
         fresh_test(spans_change_shards_while_their_blocks_return),
-        fresh_test(messages_pass_through_relays),
+        fresh_test(messages_pass_between_threads),
+        fresh_test(caches_are_drained_while_their_threads_run),
+        fresh_test(spans_are_cut_again_while_their_blocks_return),
         fresh_test(a_survey_finds_a_reused_buffer_either_live_or_cached),
         fresh_test(huge_blocks_move_at_once),
         fresh_test(a_lock_excludes),

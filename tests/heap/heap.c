@@ -1,7 +1,6 @@
 /* What a private heap promises, one promise at a time. */
 #include "support.h"
 
-#include "central/run_cache.h"
 #include "heap/private.h"
 #include "os/barrier.h"
 #include "os/memory.h"
@@ -129,14 +128,14 @@ TEST(survivors_of_a_release_outgrow_the_limit_and_end_the_heap) {
 TEST(a_trim_reaches_between_survivors) {
     tarn_heap *heap = limited_heap(32 * MIB);
     void *list = NULL, *survivors = NULL;
-    fill(heap, 1024, &list);
+    size_t count = fill(heap, 1024, &list) / 1024;
     for (size_t i = 0; list; i++) {
         void **block = list;
         list = *block;
         *block = survivors;
         i % 32 ? tarn_free(block) : (void)(survivors = block);
     }
-    assert_int_equal(tarn_heap_release(heap), 1024);
+    assert_int_equal(tarn_heap_release(heap), (count + 31) / 32);
     if (os_page_size == 4 * KIB) assert_true(tarn_trim() >= 24 * MIB);
     free_list(&survivors);
 }
@@ -159,7 +158,7 @@ TEST(a_visitor_may_allocate_free_and_stop) {
 }
 
 TEST(a_pair_of_calls_takes_no_lock) {
-    if (!os_barrier_available()) skip();
+    if (!os_barrier_available) skip();
     tarn_heap *heap = tarn_heap_create(NULL);
     warm_up(heap, 64);
     warm_up(heap, 5000);
@@ -239,7 +238,6 @@ TEST(hollow_spans_do_not_pass_for_warm) {
     tarn_trim();
     size_t resident = page_counts().resident;
     tarn_heap_destroy(heap);
-    run_caches_flush(false);
     assert_in_range(page_counts().resident, 0, resident);
 }
 

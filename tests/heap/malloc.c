@@ -24,6 +24,9 @@ TEST(the_c_library_counts_against_the_limit_and_survives_a_release) {
     free(copy);
 }
 
+/* Both kinds of block come from one call site, or malloc would keep them apart by itself. */
+__attribute__((noinline)) static void *filled(size_t size) { return memset(malloc(size), 1, size); }
+
 /* Makes 60 MiB of temporaries in `task`, with 0.6 MiB of records among them, and returns what is
  * still resident after the task and a trim. */
 static size_t left_after_task(tarn_heap *task) {
@@ -35,7 +38,7 @@ static size_t left_after_task(tarn_heap *task) {
         size_t size = 16 + random_below(&seed, 240);
         bool lasting = i % 101 == 0;
         tarn_heap_use(lasting ? NULL : task);
-        void **block = memset(malloc(size), 1, size), **list = lasting ? &records : &temporaries;
+        void **block = filled(size), **list = lasting ? &records : &temporaries;
         *block = *list;
         *list = block;
         total += lasting ? 0 : size;

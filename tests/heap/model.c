@@ -23,7 +23,8 @@ static size_t check_spans(tarn_heap *heap, const struct list *list, bool full,
     size_t free_blocks = 0;
     for (struct link *link = list->first; link; link = link->next) {
         struct span *span = (struct span *)link;
-        size_t size_class = span->capacity ? class_of(span->block_size) : 0, free_bits = 0;
+        size_t size_class = private_class_of_tag(page_tag(run_first(&span->run))), free_bits = 0;
+        assert_int_equal(classes.size[size_class], span->capacity ? span->block_size : 0);
         assert_ptr_equal(page_run_if_tagged(run_first(&span->run), private_tag(size_class)), span);
         assert_ptr_equal(span->owner, heap);
         assert_int_equal(span->free_count == 0, full);
@@ -58,8 +59,9 @@ static void check_invariants(tarn_heap *heap, size_t limit) {
     check_spans(heap, &heap->full_spans, true, &found);
     check_spans(heap, &heap->large_blocks, true, &found);
     for (struct bin *bin = heap->bins; bin < heap->bins + CLASS_COUNT; bin++) {
-        size_t open = check_spans(heap, &bin->open, false, &found);
-        assert_int_equal(open + check_spans(heap, &bin->settled, false, &found), bin->free_blocks);
+        size_t open = check_spans(heap, &bin->spans[SPANS_OPEN], false, &found);
+        assert_int_equal(open + check_spans(heap, &bin->spans[SPANS_PURGED], false, &found),
+                         bin->free_blocks);
     }
     assert_int_equal(found.blocks, heap->blocks);
     assert_int_equal(found.bytes, heap->bytes);

@@ -30,7 +30,7 @@ static struct tally check_list(struct store *store, struct list *list, unsigned 
         struct span *span = (struct span *)link;
         assert_ptr_equal(link->previous, previous);
         check_span(store, span);
-        assert_int_equal(span->settled, list == &store->bin.settled);
+        assert_int_equal(span->list == SPANS_PURGED, list == &store->bin.spans[SPANS_PURGED]);
         assert_true(allowed & (!span->free_count                    ? FULL
                                : span->free_count == span->capacity ? EMPTY
                                                                     : PARTLY));
@@ -49,9 +49,8 @@ static struct tally check_list(struct store *store, struct list *list, unsigned 
 static size_t check_store(struct store *store) {
     struct tally total = {0};
     unsigned in_bin = store->lodged ? PARTLY | EMPTY : PARTLY;
-    check_list(store, &store->bin.settled, in_bin, &total);
-    assert_int_equal(total.free, store->bin.settled_blocks);
-    check_list(store, &store->bin.open, in_bin, &total);
+    check_list(store, &store->bin.spans[SPANS_PURGED], in_bin, &total);
+    check_list(store, &store->bin.spans[SPANS_OPEN], in_bin, &total);
     assert_int_equal(total.free, store->bin.free_blocks);
     check_list(store, &store->full, FULL, &total);
     assert_int_equal(total.blocks, store->bin.blocks);

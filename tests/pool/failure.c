@@ -2,8 +2,8 @@
  * work, and nothing is lost. */
 #include "check.h"
 
-#include "central/run_cache.h"
 #include "os/memory.h"
+#include "page/purge.h"
 #include "runtime/maintenance.h"
 
 enum { COUNT = 3000, SIZE = 2000 };
@@ -56,7 +56,7 @@ static void fail_each_mapping(void (*use)(void)) {
     size_t allowed = 0;
     do {
         tarn_trim();
-        page_unmap_free();
+        purge_all(true);
         mappings_left = allowed++;
         refusals = 0;
         os_should_fail = refuse_mappings;
@@ -97,7 +97,6 @@ TEST(hollow_spans_do_not_pass_for_warm) {
     tarn_pool_trim(pool);
     size_t resident = page_counts().resident;
     tarn_pool_destroy(pool);
-    run_caches_flush(false);
     assert_in_range(page_counts().resident, 0, resident);
 }
 

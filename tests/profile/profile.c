@@ -37,7 +37,7 @@ TEST(samples_go_with_their_private_heap) {
     tarn_heap *heaps[] = {tarn_heap_create(NULL), tarn_heap_create(NULL)};
     void *kept = tarn_heap_alloc(heaps[1], MIB);
     tarn_heap_use(heaps[0]);
-    for (size_t i = 0; i < 20000; i++) tarn_malloc(1024);
+    for (size_t i = 0; i < 80000; i++) tarn_malloc(256);
     tarn_heap_use(NULL);
     assert_int_equal(tarn_heap_get_stats(heaps[0]).used, 20000 * KIB);
     if (is_marked(kept))

@@ -100,7 +100,7 @@ TEST(blocks_in_a_cache_are_not_live) {
         fill(20, 1024);
         for (size_t i = 0; i < 20; i++) tarn_free(blocks[i]), blocks[i] = NULL;
     }
-    tarn_class_stats row = class_of_size(1024);
+    tarn_class_stats row = class_of_size(1088);
     assert_int_equal(row.live_blocks + row.live + row.pinned, 0);
     assert_true(row.cached >= 4 * KIB && checked().cached >= row.cached);
     assert_int_equal(tarn_stats_usage().allocated, 0);

@@ -3,16 +3,13 @@
 #include "os/linux/syscall.h"
 #include "os/process.h"
 
-enum { QUERY = 0, PRIVATE_EXPEDITED = 8, REGISTER_PRIVATE_EXPEDITED = 16 };
+enum { PRIVATE_EXPEDITED = 8, REGISTER_PRIVATE_EXPEDITED = 16 };
 
 static long membarrier(int command) { return system_call(SYS_membarrier, command); }
 
-bool os_barrier_available(void) {
-    static _Atomic long commands; /* 0 until the kernel has been asked */
-    if (!load_relaxed(&commands)) store_relaxed(&commands, membarrier(QUERY) | 1);
-    long known = load_relaxed(&commands);
-    return known > 0 && known & PRIVATE_EXPEDITED;
-}
+bool os_barrier_available;
+
+void os_barrier_start(void) { os_barrier_available = membarrier(REGISTER_PRIVATE_EXPEDITED) == 0; }
 
 void os_barrier(void) {
     if (membarrier(PRIVATE_EXPEDITED) == 0) return;

@@ -2,10 +2,11 @@
 #include "os/memory.h"
 
 #include "os/linux/syscall.h"
+#include "os/message.h"
+#include "os/process.h"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #ifdef SYS_mmap2
 #define SYS_MAP SYS_mmap2
@@ -18,6 +19,9 @@
 #ifndef MADV_COLD
 #define MADV_COLD 20
 #endif
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
 #endif
@@ -25,7 +29,10 @@
 size_t os_page_size;
 bool (*os_should_fail)(enum os_call call);
 
-static bool made_to_fail(enum os_call call) { return os_should_fail && os_should_fail(call); }
+static bool made_to_fail(enum os_call call) {
+    ASSERT(!os_hot_locks_held || locks_bypassed);
+    return os_should_fail && os_should_fail(call);
+}
 
 static bool advise(void *start, size_t size, int advice) {
     return system_call(SYS_madvise, start, size, advice) == 0;
@@ -72,7 +79,7 @@ void *os_open_space(void) {
     char *probe = map(NULL, os_page_size);
     if (!probe) return NULL;
     unmap(probe, os_page_size);
-    return probe - (uintptr_t)probe / 128;
+    return probe - (uintptr_t)probe / 32;
 }
 
 bool os_unmap(void *start, size_t size) { return !made_to_fail(OS_UNMAP) && unmap(start, size); }
@@ -97,6 +104,31 @@ bool os_purge(void *start, size_t size) {
     return true;
 }
 
+bool os_purge_lazily(void *start, size_t size) {
+    return !made_to_fail(OS_PURGE) && advise(start, size, MADV_FREE);
+}
+
+void os_split_huge_page(void *start) {
+    if (!made_to_fail(OS_ADVISE)) advise(start, os_page_size, MADV_COLD);
+}
+
+void os_prefault(void *start, size_t size) {
+    if (!made_to_fail(OS_ADVISE)) advise(start, size, MADV_POPULATE_WRITE);
+}
+
+bool os_exclude_from_dumps(void *start, size_t size, bool excluded) {
+    return !made_to_fail(OS_ADVISE) && advise(start, size, excluded ? MADV_DONTDUMP : MADV_DODUMP);
+}
+
+/* This moves no waiters, but first has the kernel compare the word with zero. A guard page is then
+ * an error and not a fault, and every seccomp filter allows futex. */
+bool os_word_is_set(const void *address) {
+    enum { COMPARE_AND_REQUEUE_PRIVATE = 132 };
+    uint32_t unused = 0;
+    return system_call(SYS_futex, address, COMPARE_AND_REQUEUE_PRIVATE, 0, 0, &unused, 0) ==
+           -EAGAIN;
+}
+
 static bool move(void *from, void *to, size_t size) {
     int flags = MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP;
     return system_call(SYS_mremap, from, size, size, flags, to) == (long)to;
@@ -116,29 +148,29 @@ static bool moving_works(void) {
     return load_relaxed(&answer) == YES;
 }
 
+/* Asks for one more page in place, which is refused with EFAULT for parts of several mappings. */
+static bool is_one_mapping(char *start, size_t size) {
+    long result = system_call(SYS_mremap, start, size, size + os_page_size, 0);
+    if (result == (long)start) unmap(start + size, os_page_size);
+    return result == (long)start || result == -ENOMEM;
+}
+
 /* Some kernels unmap the target before they find that they cannot move the source, and another
- * thread's mapping could land there. So first ask for something impossible that is refused with
- * ENOMEM only if the source is a single mapping: to grow all but its last page in place. */
+ * thread's mapping could land there. So every known cause of failure is ruled out first. */
 bool os_move(void *from, void *to, size_t size) {
-    if (made_to_fail(OS_MOVE)) return false;
-    size_t body = size - os_page_size;
-    if (system_call(SYS_mremap, from, body, size, 0) != -ENOMEM) return false;
+    if (made_to_fail(OS_MOVE) || !is_one_mapping(from, size)) return false;
 
     /* A move would unlock a locked source, and this harmless advice is refused for one. */
     if (!advise(from, os_page_size, MADV_COLD) || !moving_works()) return false;
 
     /* The kernel also charges for both ranges and a third while it moves. */
-    char *room = map(NULL, body);
+    char *room = map(NULL, size);
     if (!room) return false;
-    unmap(room, body);
+    unmap(room, size);
 
-    if (!move(from, to, body)) {
-        os_map_at(to, body);
-        return false;
-    }
-    __builtin_memcpy((char *)to + body, (char *)from + body, os_page_size);
-    __builtin_memset((char *)from + body, 0, os_page_size);
-    return true;
+    if (move(from, to, size)) return true;
+    os_map_at(to, size);
+    return false;
 }
 
 bool os_advise_huge(void *start, size_t size, bool huge) {
@@ -161,21 +193,4 @@ bool os_resident(void *start, size_t size, unsigned char *pages) {
     for (size_t offset = 0; offset < size; offset += os_page_size)
         if (system_call(SYS_mincore, (char *)start + offset, 1, pages++) != 0) return false;
     return true;
-}
-
-size_t os_page_faults(void) {
-    enum { WHOLE_PROCESS = 0, MINOR_FAULTS = 8 };
-    long usage[18] = {0}; /* the kernel's struct rusage, which the C library's need not match */
-    system_call(SYS_getrusage, WHOLE_PROCESS, usage);
-    return (size_t)usage[MINOR_FAULTS];
-}
-
-static bool is_unlimited(int resource) {
-    uint64_t limits[2] = {0};
-    system_call(SYS_prlimit64, 0, resource, NULL, limits);
-    return limits[0] == UINT64_MAX;
-}
-
-bool os_addresses_are_plentiful(void) {
-    return sizeof(void *) == 8 && is_unlimited(RLIMIT_AS) && is_unlimited(RLIMIT_DATA);
 }

@@ -3,10 +3,13 @@
 
 #include "os/linux/syscall.h"
 
+#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/auxv.h>
 #include <tarn/malloc.h>
@@ -76,6 +79,28 @@ unsigned os_cpu_count(void) {
     system_call(SYS_sched_getaffinity, 0, sizeof mask, mask);
     for (size_t i = 0; i < COUNT_OF(mask); i++) count += (unsigned)__builtin_popcountl(mask[i]);
     return count ? count : 1;
+}
+
+/* A main thread that has ended stays in the count, as a zombie. */
+unsigned os_thread_count(void) {
+    enum { FIELDS_AFTER_NAME = 18 };
+    char text[512] = {0};
+    long file = system_call(SYS_openat, AT_FDCWD, "/proc/self/stat", O_RDONLY | O_CLOEXEC);
+    if (file < 0) return 0;
+    system_call(SYS_read, file, text, sizeof text - 1);
+    system_call(SYS_close, file);
+    const char *field = strrchr(text, ')');
+    bool zombie = field && field[2] == 'Z';
+    for (unsigned i = 0; field && i < FIELDS_AFTER_NAME; i++) field = strchr(field + 1, ' ');
+    return field ? (unsigned)strtoul(field, NULL, 10) - zombie : 0;
+}
+
+/* The C library makes its stack guard of these words, so neither is passed on by itself. */
+uintptr_t os_random(void) {
+    uint64_t words[2] = {0};
+    const void *given = (const void *)getauxval(AT_RANDOM);
+    if (given) __builtin_memcpy(words, given, sizeof words);
+    return (uintptr_t)((words[0] ^ (uintptr_t)words) * (words[1] | 1) + words[1]);
 }
 
 uint32_t os_milliseconds(void) {

@@ -3,6 +3,7 @@
 #include "os/stack.h"
 
 #include "os/linux/unwind.h"
+#include "os/memory.h"
 
 #include <string.h>
 #include <sys/auxv.h>
@@ -27,7 +28,22 @@ union step {
 /* An address has two places, the newer first. `check` is the address plus a multiple of `step`, so
  * that half of an update matches nothing. */
 enum { CACHE_SETS = 1 << 13 };
-static _Alignas(CACHE_LINE) struct place { _Atomic uint64_t check, step; } cache[CACHE_SETS][2];
+struct place {
+    _Atomic uint64_t check, step;
+};
+
+/* The tables here are mapped at their first use, since most programs never walk a stack. */
+static NOINLINE void *map_table(void *_Atomic *table, size_t size) {
+    void *none = NULL, *made = os_map(size, 0);
+    if (!made || atomic_compare_exchange_strong(table, &none, made)) return made;
+    os_unmap(made, size);
+    return none;
+}
+
+ALWAYS_INLINE void *table_at(void *_Atomic *table, size_t size) {
+    void *mapped = load_relaxed(table);
+    return likely(mapped) ? mapped : map_table(table, size);
+}
 
 ALWAYS_INLINE uint64_t check_for(uintptr_t pc, union step step) { return pc + step.bits * SPREAD; }
 
@@ -66,7 +82,10 @@ static NOINLINE union step learn(struct place set[2], uintptr_t pc) {
 }
 
 ALWAYS_INLINE union step step_at(uintptr_t pc) {
-    struct place *set = cache[pc % CACHE_SETS];
+    static void *_Atomic table;
+    static struct place lone_set[2];
+    struct place(*sets)[2] = table_at(&table, CACHE_SETS * sizeof *sets);
+    struct place *set = likely(sets) ? sets[pc % CACHE_SETS] : lone_set;
     union step step;
     if (likely(recall(&set[0], pc, &step)) || recall(&set[1], pc, &step)) return step;
     return learn(set, pc);
@@ -183,11 +202,11 @@ NOINLINE size_t os_stack_capture_interrupted(const void *context, void **frames,
  * a word, below the distance in words to the next one, or 0 at the end. */
 enum { MEMO_SETS = 1 << 11, MEMO_WAYS = 2, MOST_LINKS = 2 * STACK_NUMBERED_DEPTH - 1 };
 enum { DISTANCE_SHIFT = 48 };
-static _Alignas(CACHE_LINE) struct memo {
+struct memo {
     _Atomic uint32_t version; /* odd while it is being written */
     _Atomic uint32_t number;
     _Atomic uint64_t links[MOST_LINKS];
-} memos[MEMO_SETS][MEMO_WAYS];
+};
 
 /* Half of an update may lead to any word of the stack. */
 __attribute__((no_sanitize("address"))) static inline uintptr_t peek(const uintptr_t *place) {
@@ -272,7 +291,10 @@ NOINLINE uint32_t os_stack_number(const void *frame, os_stack_numberer *number_o
     uintptr_t bound = stack_bound(at.sp);
     uint64_t second = leave_tarn(&at, bound);
     uint64_t key = (at.pc + 3 * second + ((uint64_t)at.sp << 20)) * SPREAD;
-    struct memo *set = memos[key / (UINT64_MAX / MEMO_SETS + 1)];
+    static void *_Atomic table;
+    static struct memo lone_set[MEMO_WAYS];
+    struct memo(*sets)[MEMO_WAYS] = table_at(&table, MEMO_SETS * sizeof *sets);
+    struct memo *set = likely(sets) ? sets[key / (UINT64_MAX / MEMO_SETS + 1)] : lone_set;
     for (size_t way = 0; way < MEMO_WAYS && likely(at.pc && at.pc_place); way++) {
         uint32_t number = match(&set[way], at.pc_place, (uintptr_t)frame, bound);
         if (likely(number)) return number;

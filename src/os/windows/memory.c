@@ -118,6 +118,24 @@ bool os_purge(void *start, size_t size) {
     return true;
 }
 
+bool os_purge_lazily(void *start, size_t size) {
+    return !made_to_fail(OS_PURGE) && VirtualAlloc(start, size, MEM_RESET, PAGE_READWRITE);
+}
+
+/* There are no huge pages to split or to earn, and a dump holds what its writer chooses. */
+void os_split_huge_page(void *start) { (void)start; }
+void os_prefault(void *start, size_t size) { (void)start, (void)size; }
+
+bool os_exclude_from_dumps(void *start, size_t size, bool excluded) {
+    (void)start, (void)size;
+    return !excluded;
+}
+
+bool os_word_is_set(const void *address) {
+    (void)address;
+    return false;
+}
+
 bool os_move(void *from, void *to, size_t size) {
     (void)from, (void)to, (void)size;
     return false;
@@ -144,12 +162,4 @@ bool os_resident(void *start, size_t size, unsigned char *pages) {
         *pages++ = page.VirtualAttributes.Valid;
     }
     return true;
-}
-
-bool os_addresses_are_plentiful(void) { return false; } /* mapped memory is committed */
-
-size_t os_page_faults(void) {
-    PROCESS_MEMORY_COUNTERS counters = {0};
-    GetProcessMemoryInfo(GetCurrentProcess(), &counters, sizeof counters);
-    return counters.PageFaultCount;
 }

@@ -24,6 +24,14 @@ unsigned os_cpu_count(void) {
     return count ? count : 1;
 }
 
+unsigned os_thread_count(void) { return 0; }
+
+uintptr_t os_random(void) {
+    LARGE_INTEGER now;
+    QueryPerformanceCounter(&now);
+    return ((uintptr_t)now.QuadPart ^ (uintptr_t)&now) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
 uint32_t os_milliseconds(void) { return GetTickCount(); }
 
 void os_sleep(unsigned milliseconds) { Sleep(milliseconds); }

@@ -1,11 +1,13 @@
-/* Threads' caches, large blocks, the limit, fork and the purger. */
+/* Thread caches, large blocks, the limit, fork and the purger. */
 #include "engine.h"
 
 #include "central/shard.h"
 #include "malloc/thread.h"
+#include "os/barrier.h"
 #include "page/page.h"
 #include "runtime/maintenance.h"
 #include "runtime/world.h"
+#include "tcache/registry.h"
 
 #include <tarn/stats.h>
 
@@ -23,19 +25,24 @@ static void churn(size_t size, size_t count, size_t rounds) {
 
 static size_t cached_bytes(void) {
     size_t counts[CLASS_COUNT] = {0};
-    world_stop();
-    size_t bytes = caches_count_shelved() * PAGE_BYTES;
-    caches_count_blocks(counts);
-    world_resume();
+    size_t bytes = tcaches_count(counts) * PAGE_BYTES;
     for (size_t i = 1; i < CLASS_COUNT; i++) bytes += counts[i] * classes.size[i];
     return bytes;
+}
+
+static size_t cached_large_pages(void) { return tcaches_count((size_t[CLASS_COUNT]){0}); }
+
+static void review(size_t times) {
+    struct tcache *cache = thread_enter_cache();
+    while (times--) tcache_review(cache);
+    asymmetric_leave(&cache->lock);
 }
 
 /* Caches */
 
 TEST(a_thread_earns_its_cache_and_then_needs_no_slow_calls) {
     churn(48, 1, 1);
-    assert_ptr_equal(self.cache, &empty_cache);
+    assert_ptr_equal(self.cache, &no_tcache);
     churn(48, 50, 200);
     unsigned slow_calls = self.slow_calls;
     churn(48, 50, 1000);
@@ -50,39 +57,39 @@ TEST(a_thread_earns_its_cache_and_then_needs_no_slow_calls) {
 TEST(idle_stacks_are_emptied) {
     churn(1000, 50, 100);
     assert_true(cached_bytes() > 0);
-    for (size_t i = 0; i < 30; i++) cache_review(self.cache, 1);
+    review(30);
     assert_int_equal(cached_bytes(), 0);
     assert_int_equal(check_heap().spans, 0);
 }
 
-TEST(a_reused_buffer_earns_a_place_on_the_shelf) {
+TEST(a_reused_buffer_earns_a_place_in_the_cache) {
     churn(100 * KIB, 1, 1);
-    assert_int_equal(caches_count_shelved(), 0);
+    assert_int_equal(cached_large_pages(), 0);
     churn(100 * KIB, 3, 200);
-    assert_in_range(caches_count_shelved(), 3 * pages_for(100 * KIB), MIB / PAGE_BYTES);
+    assert_in_range(cached_large_pages(), 3 * pages_for(100 * KIB), MIB / PAGE_BYTES);
     check_heap_holds(0);
     assert_int_equal(tarn_stats_usage().allocated, 0);
     assert_int_equal(tarn_stats_read().live, 0);
 
     void *zeroed = tarn_calloc(100, KIB), *shorter = tarn_malloc(70 * KIB);
     assert_true(holds_only(zeroed, 0, 100 * KIB));
-    assert_int_equal(tarn_usable_size(shorter), tarn_usable_size(zeroed));
-    assert_true(tarn_usable_size(tarn_malloc(40 * KIB)) < 64 * KIB);
+    assert_int_equal(tarn_usable_size(shorter), 70 * KIB);
+    assert_int_equal(tarn_usable_size(tarn_malloc(40 * KIB)), 40 * KIB);
     assert_int_equal((uintptr_t)tarn_aligned_alloc(MIB, 100 * KIB) % MIB, 0);
     check_heap_holds(4);
 }
 
-TEST(an_idle_shelf_is_emptied) {
+TEST(an_idle_large_cache_is_emptied) {
     churn(100 * KIB, 3, 200);
-    assert_true(caches_count_shelved() > 0);
-    for (size_t i = 0; i < 10; i++) cache_review(self.cache, 1);
-    assert_int_equal(caches_count_shelved(), 0);
-    assert_int_equal(self.cache->ration, 0);
+    assert_true(cached_large_pages() > 0);
+    review(10);
+    assert_int_equal(cached_large_pages(), 0);
+    assert_int_equal(self.cache->capacity, 0);
 }
 
-TEST(a_spike_of_large_blocks_earns_no_shelf) {
+TEST(a_spike_of_large_blocks_earns_no_room) {
     churn(100 * KIB, 500, 1);
-    assert_int_equal(caches_count_shelved(), 0);
+    assert_int_equal(cached_large_pages(), 0);
 }
 
 static void *free_and_allocate(void *count) {
@@ -118,30 +125,71 @@ static void *use_every_size_and_sleep(void *unused) {
         tarn_free(tarn_malloc((1 + round % 8) * 64 * KIB));
     pthread_barrier_wait(&asleep);
     pthread_barrier_wait(&awake);
-    tarn_free(tarn_malloc(MIB));
+    churn(48, 1, 1);
     pthread_barrier_wait(&asleep);
     pthread_barrier_wait(&awake);
     return unused;
 }
 
-TEST(all_caches_keep_to_one_budget_and_obey_a_trim) {
-    enum { THREADS = 200 };
-    pthread_t threads[THREADS];
-    pthread_barrier_init(&asleep, NULL, THREADS + 1);
-    pthread_barrier_init(&awake, NULL, THREADS + 1);
-    for (size_t i = 0; i < THREADS; i++)
-        assert_int_equal(pthread_create(&threads[i], NULL, use_every_size_and_sleep, NULL), 0);
+enum { SLEEPERS = 200 };
+static pthread_t sleepers[SLEEPERS];
+
+static void put_to_sleep(size_t count) {
+    pthread_barrier_init(&asleep, NULL, count + 1);
+    pthread_barrier_init(&awake, NULL, count + 1);
+    for (size_t i = 0; i < count; i++)
+        assert_int_equal(pthread_create(&sleepers[i], NULL, use_every_size_and_sleep, NULL), 0);
     pthread_barrier_wait(&asleep);
     assert_in_range(cached_bytes(), 1, 80 * MIB);
     check_heap_holds(0);
+}
 
-    tarn_trim();
+static void wake_for_one_call(void) {
     pthread_barrier_wait(&awake);
     pthread_barrier_wait(&asleep);
-    assert_int_equal(cached_bytes(), 0);
+}
+
+static void let_end(size_t count) {
     pthread_barrier_wait(&awake);
-    for (size_t i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
+    for (size_t i = 0; i < count; i++) pthread_join(sleepers[i], NULL);
+    check_heap_holds(0);
+}
+
+TEST(all_caches_keep_to_one_budget_and_a_trim_drains_them) {
+    put_to_sleep(SLEEPERS);
+    tarn_trim();
+    if (os_barrier_available) assert_int_equal(page_counts().taken, 0);
+    wake_for_one_call();
+    let_end(SLEEPERS);
     assert_int_equal(shards_population(), 0);
+}
+
+TEST(the_clock_drains_the_caches_of_sleeping_threads) {
+    put_to_sleep(4);
+    maintenance_by_clock(os_milliseconds() + 2 * PERIOD_MS);
+    maintenance_by_clock(os_milliseconds() + 4 * PERIOD_MS);
+    if (os_barrier_available) assert_int_equal(cached_bytes(), 0);
+    wake_for_one_call();
+    let_end(4);
+}
+
+TEST(without_a_barrier_threads_are_asked_to_drain_their_own) {
+    put_to_sleep(4);
+    os_barrier_available = false;
+    tarn_trim();
+    assert_true(cached_bytes() > 0);
+    wake_for_one_call();
+    assert_true(cached_bytes() < 4 * KIB * 4);
+    let_end(4);
+}
+
+TEST(equal_buffers_start_in_different_sets_of_the_processors_cache) {
+    enum { BUFFERS = 64, SETS = 4 * KIB / CACHE_LINE };
+    for (size_t size = 512; size <= 4 * MIB; size += size & (size - 1) ? size / 3 : size / 2) {
+        size_t in_set[SETS] = {0};
+        for (size_t i = 0; i < BUFFERS; i++)
+            assert_true(++in_set[(uintptr_t)tarn_malloc(size) / CACHE_LINE % SETS] <= BUFFERS / 2);
+    }
 }
 
 /* Sizes */
@@ -181,18 +229,30 @@ TEST(shrinking_gives_pages_back_and_needs_no_memory) {
     for (size_t size = 2 * MIB; size; size /= 4) {
         assert_ptr_equal(tarn_realloc(block, size), block);
         assert_true(holds_only(block, 1, size));
-        assert_true(page_counts().taken <= 2 * pages_for(size));
+        assert_true(page_counts().taken <= 2 * pages_for(size + 4 * KIB));
     }
     assert_int_equal(errno, 0);
+}
+
+TEST(a_buffer_that_goes_back_and_forth_stops_moving) {
+    churn(48, 50, 10);
+    for (size_t longer = 1000; longer < 4 * MIB; longer *= 3) {
+        char *block = filled(longer, 1), *settled = NULL;
+        for (size_t turn = 0; turn < 20; turn++) {
+            block = tarn_realloc(block, turn % 2 ? longer : longer / 3);
+            if (turn == 10) settled = block;
+            assert_true(!settled || (block == settled && tarn_usable_size(block) >= longer));
+        }
+        assert_true(holds_only(block, 1, longer / 3));
+        assert_true(tarn_usable_size(tarn_realloc(filled(longer, 1), longer / 3)) < longer / 2);
+    }
 }
 
 static void move_a_huge_block(void) {
     enum { WORDS = 40 * MIB / sizeof(size_t), STRIDE = 509 };
     size_t *block = tarn_malloc(WORDS * sizeof *block);
     for (size_t i = 0; i < WORDS; i += STRIDE) block[i] = i;
-    struct run *run = page_run(page_of(block));
-    while (page_tag(run_end(run)) == TAG_FREE) assert_non_null(page_take(HUGE_PAGE_PAGES, 1, 0));
-    os_map_at(page_address(run_end(run)), os_page_size);
+    assert_non_null(page_take(0, pages_for(30 * MIB), 1, 0)); /* stands in the way */
 
     size_t *moved = tarn_realloc(block, 100 * MIB);
     assert_true(moved && moved != block);
@@ -238,14 +298,28 @@ TEST(each_size_in_turn_gets_most_of_the_limit) {
         check_heap_holds(held);
         while (held) tarn_free(blocks[--held]);
     }
-    assert_non_null(tarn_malloc(LIMIT));
+    assert_non_null(tarn_malloc(LIMIT - PAGE_BYTES));
+}
+
+TEST(a_nearly_empty_heap_serves_any_size_under_the_limit) {
+    tarn_set_limit(LIMIT / 2);
+    fill_to_limit(64);
+    for (size_t i = 0; i < held; i++)
+        if (i % 500) tarn_free(blocks[i]);
+    for (size_t size = 200; size < LIMIT / 8; size *= 5) {
+        held = 0;
+        fill_to_limit(size);
+        if (os_page_size <= 4 * KIB) assert_true(held * size >= LIMIT / 4);
+        while (held) tarn_free(blocks[--held]);
+    }
+    check_heap();
 }
 
 TEST(realloc_at_the_limit_does_without_headroom) {
     void *block = filled(LIMIT - MIB, 1);
     tarn_set_limit(LIMIT);
     assert_refused(!tarn_realloc(block, LIMIT + 1), ENOMEM);
-    assert_true(holds_only(tarn_realloc(block, LIMIT), 1, LIMIT - MIB));
+    assert_true(holds_only(tarn_realloc(block, LIMIT - PAGE_BYTES), 1, LIMIT - MIB));
 }
 
 static bool free_one_block(size_t size, void *calls) {
@@ -297,6 +371,18 @@ TEST(a_trim_gives_back_everything_and_says_how_much) {
     assert_int_equal(tarn_trim(), 0);
 }
 
+TEST(trims_in_quick_succession_leave_a_small_working_set_alone) {
+    fail_os_calls(0);
+    for (size_t request = 0; request < 2000; request++) {
+        churn(100, 20, 1);
+        tarn_trim();
+    }
+    assert_true(os_calls[OS_PURGE] < 1000);
+    churn(1000, 4000, 1);
+    tarn_trim();
+    assert_int_equal(page_counts().resident, 0);
+}
+
 static _Atomic bool stopping;
 
 static void *churn_until_stopped(void *size) {
@@ -325,9 +411,9 @@ TEST(the_child_of_a_fork_forgets_the_other_threads) {
     check_heap_holds(0);
 }
 
-TEST(the_purger_empties_the_stock_of_a_sleeping_process) {
+TEST(the_purger_empties_the_dirty_pages_of_a_sleeping_process) {
     for (size_t i = 0; i < 3; i++) tarn_free(filled(64 * MIB, 1));
-    assert_true(page_counts().stock > pages_for(32 * MIB));
+    assert_true(page_counts().dirty > pages_for(32 * MIB));
     maintenance_start_purger();
     while (page_counts().resident > pages_for(16 * MIB)) usleep(10000);
 }
@@ -358,24 +444,30 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         fresh_test(a_thread_earns_its_cache_and_then_needs_no_slow_calls),
         fresh_test(idle_stacks_are_emptied),
-        fresh_test(a_reused_buffer_earns_a_place_on_the_shelf),
-        fresh_test(an_idle_shelf_is_emptied),
-        fresh_test(a_spike_of_large_blocks_earns_no_shelf),
+        fresh_test(a_reused_buffer_earns_a_place_in_the_cache),
+        fresh_test(an_idle_large_cache_is_emptied),
+        fresh_test(a_spike_of_large_blocks_earns_no_room),
         fresh_test(blocks_that_share_lines_with_another_shards_go_home),
-        fresh_test(all_caches_keep_to_one_budget_and_obey_a_trim),
+        fresh_test(all_caches_keep_to_one_budget_and_a_trim_drains_them),
+        fresh_test(the_clock_drains_the_caches_of_sleeping_threads),
+        fresh_test(without_a_barrier_threads_are_asked_to_drain_their_own),
+        fresh_test(equal_buffers_start_in_different_sets_of_the_processors_cache),
         fresh_test(impossible_requests_are_refused_and_lose_nothing),
         fresh_test(growing_in_small_steps_moves_seldom),
         fresh_test(shrinking_gives_pages_back_and_needs_no_memory),
+        fresh_test(a_buffer_that_goes_back_and_forth_stops_moving),
         fresh_test(a_huge_block_moves_by_remapping),
         fresh_test(a_huge_block_moves_by_copying_if_it_must),
         fresh_test(a_huge_calloc_touches_nothing_even_on_used_pages),
         fresh_test(each_size_in_turn_gets_most_of_the_limit),
+        fresh_test(a_nearly_empty_heap_serves_any_size_under_the_limit),
         fresh_test(realloc_at_the_limit_does_without_headroom),
         fresh_test(the_callback_is_asked_until_there_is_room_or_it_gives_up),
         fresh_test(the_callback_is_asked_when_the_system_refuses),
         fresh_test(a_trim_gives_back_everything_and_says_how_much),
+        fresh_test(trims_in_quick_succession_leave_a_small_working_set_alone),
         fresh_test(the_child_of_a_fork_forgets_the_other_threads),
-        fresh_test(the_purger_empties_the_stock_of_a_sleeping_process),
+        fresh_test(the_purger_empties_the_dirty_pages_of_a_sleeping_process),
         fresh_test(the_purger_does_not_outlive_the_programs_threads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

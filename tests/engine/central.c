@@ -1,12 +1,11 @@
-/* Size classes, spans, bins, run caches, shards and the central tier. */
+/* Size classes, spans, bins, shards, the central tier and call sites. */
 #include "engine.h"
 
+#include "central/bin.h"
 #include "central/central.h"
-#include "central/class.h"
-#include "central/relay.h"
-#include "central/run_cache.h"
-#include "central/run_lists.h"
 #include "central/shard.h"
+#include "central/sites.h"
+#include "page/page.h"
 
 static void *blocks[64 * 1024];
 
@@ -23,20 +22,23 @@ static void shuffle(void **array, size_t count) {
 
 TEST(each_size_gets_the_smallest_class_that_holds_it) {
     assert_int_equal(class_of(0), 1);
-    assert_int_equal(classes.size[CLASS_COUNT - 1], SMALL_MOST);
+    assert_int_equal(classes.size[class_of(SMALL_MOST)], SMALL_MOST);
     for (size_t size = 1; size <= SMALL_MOST; size++) {
         size_t size_class = class_of(size), room = classes.size[size_class];
         assert_in_range(size, classes.size[size_class - 1] + 1, room);
         assert_int_equal(room % BLOCK_ALIGNMENT, 0);
-        assert_true(room - size < max_size(BLOCK_ALIGNMENT, size / 8 + 1));
+        assert_true(room - size < max_size(BLOCK_ALIGNMENT, size / 8 + 1) + (size > 960 ? CACHE_LINE : 0) + (size > 480 ? BLOCK_ALIGNMENT : 0));
+        assert_true(room < 512 || room % 256);
+        assert_true(size_class < FIRST_LINE_CLASS || room % CACHE_LINE == 0);
     }
 }
 
 TEST(an_aligned_request_gets_a_class_that_is_a_multiple_of_its_alignment) {
     for (size_t alignment = 1; alignment <= PAGE_BYTES; alignment *= 2)
-        for (size_t size = 0; size <= SMALL_MOST; size += 7) {
+        for (size_t size = 0; size <= 32 * KIB; size += 7) {
             size_t room = classes.size[class_of_aligned(size, alignment)];
             assert_true(room > 0 && room >= size && room % alignment == 0);
+            assert_true(room <= 5 * align_up(size + 1, max_size(alignment, 16)) / 4 + CACHE_LINE);
         }
     assert_int_equal(class_of_aligned(SMALL_MOST + 1, 1), 0);
     assert_int_equal(class_of_aligned(SIZE_MAX, 16), 0);
@@ -54,12 +56,12 @@ TEST(the_span_of_each_class_fits_its_bitmap_and_wastes_little) {
 /* Spans */
 
 static struct span *new_span(size_t pages, size_t size) {
-    return span_format(page_take(pages, 1, 0), size, NULL, NULL);
+    return span_format(page_take(0, pages, 1, 0), size, NULL, NULL);
 }
 
 TEST(blocks_come_in_address_order_and_divide_back_to_their_index) {
     static uint64_t bits[COUNT_OF(blocks) / 64];
-    struct run *run = page_take(32, 1, 0);
+    struct run *run = page_take(0, 32, 1, 0);
     for (size_t size = 8; size <= run_bytes(run); size += 1 + size / 9) {
         struct span *span = span_format(run, size, bits, NULL);
         size_t count = 0;
@@ -103,7 +105,7 @@ TEST(a_streak_frees_exactly_its_blocks) {
     }
 }
 
-TEST(hollowing_purges_exactly_the_os_pages_without_a_live_block) {
+TEST(a_span_purges_exactly_the_os_pages_without_a_live_block) {
     enum { SIZE = 1200, STRIDE = 150 };
     struct span *span = new_span(64, SIZE);
     size_t count = span_take(span, blocks, COUNT_OF(blocks)), bytes = run_bytes(&span->run);
@@ -115,39 +117,39 @@ TEST(hollowing_purges_exactly_the_os_pages_without_a_live_block) {
         else
             pinned += align_up((i + 1) * SIZE, os_page_size) - align_down(i * SIZE, os_page_size);
     }
-    assert_int_equal(span_hollow(span), bytes - pinned);
+    assert_int_equal(span_purgeable(span, bytes), bytes - pinned);
+    assert_int_equal(span_purge_gaps(span, bytes), bytes - pinned);
     assert_int_equal(bytes_in_core(span->run.start, bytes), pinned);
-    assert_int_equal(span_hollow(span), 0);
     for (size_t i = 3; i < count; i += STRIDE) assert_true(holds_only(blocks[i], 1, SIZE));
 }
 
 /* Bins */
 
-TEST(a_bin_lists_spans_with_room_and_uses_settled_ones_last) {
+TEST(a_bin_lists_spans_with_room_and_uses_purged_ones_last) {
     struct bin bin = {0};
     struct span *first = new_span(1, KIB), *second = new_span(1, KIB);
     bin_add(&bin, first);
     bin_add(&bin, second);
-    assert_int_equal(bin_take(&bin, blocks, 100), 16);
+    for (struct span *span; (span = bin_next(&bin));)
+        bin_note_taken(&bin, span, span_take(span, blocks, 100));
     assert_null(bin_next(&bin));
     assert_true(bin.blocks == 16 && bin.free_blocks == 0);
 
     span_put_range(first, 0, 3);
     assert_false(bin_note_put(&bin, first, 3));
-    bin_settle_one(&bin);
+    bin_purge_one(&bin);
     span_put_range(second, 0, 2);
     assert_false(bin_note_put(&bin, second, 2));
-    assert_true(bin.free_blocks == 5 && bin_open_blocks(&bin) == 2);
+    assert_true(bin.free_blocks == 5);
     assert_ptr_equal(bin_next(&bin), second);
 
     span_put_range(first, 3, 5);
     assert_true(bin_note_put(&bin, first, 5));
-    assert_int_equal(bin_open_blocks(&bin), 10);
     bin_remove(&bin, first);
     assert_true(bin.blocks == 8 && bin.free_blocks == 2);
 }
 
-/* Shards and their run caches */
+/* Shards */
 
 TEST(threads_spread_over_shards_and_inherit_empty_ones) {
     for (unsigned i = 0; i < 2 * shard_count; i++) assert_int_equal(shard_join(), i % shard_count);
@@ -156,58 +158,6 @@ TEST(threads_spread_over_shards_and_inherit_empty_ones) {
     assert_int_equal(shards_population(), 2 * shard_count);
     shards_keep_only(1);
     assert_int_equal(shards_population(), 1);
-}
-
-TEST(a_cached_run_is_reused_and_cleared_on_request) {
-    struct run *run = run_cache_take(0, 8, 1, 0);
-    char *start = memset(run->start, 1, run_bytes(run));
-    run_cache_release(0, run);
-    assert_int_equal(run_cache_pages(0), 8);
-    assert_int_equal(check_heap().untagged_pages, 0);
-    assert_ptr_equal(run_cache_take(0, 8, 1, PAGE_ZEROED)->start, start);
-    assert_true(holds_only(start, 0, 8 * PAGE_BYTES));
-}
-
-TEST(run_lists_give_the_newest_and_evict_the_oldest) {
-    enum { RUNS = 2000 };
-    static struct run runs[RUNS];
-    struct run *model[RUNS]; /* the oldest first */
-    struct run_lists lists = {0};
-    size_t oldest = 0, end = 0;
-    uint64_t seed = 1;
-    for (size_t i = 0; i < RUNS; i++) {
-        size_t choice = oldest == end ? 0 : random_below(&seed, 4);
-        runs[i].pages = LONGEST_LISTED;
-        if (choice < 2)
-            run_lists_add(&lists, model[end++] = &runs[i]);
-        else if (choice == 2)
-            assert_ptr_equal(run_lists_take(&lists, LONGEST_LISTED - 1, 32), model[--end]);
-        else
-            assert_ptr_equal(run_lists_pop_oldest(&lists, LONGEST_LISTED - 1), model[oldest++]);
-        assert_int_equal(lists.pages, (end - oldest) * LONGEST_LISTED);
-        assert_int_equal(lists.occupied != 0, oldest != end);
-        assert_null(run_lists_take(&lists, LONGEST_LISTED - 2, 1));
-    }
-}
-
-TEST(run_caches_hold_little_and_can_be_emptied) {
-    enum { RUNS = 2000 };
-    for (unsigned shard = 0; shard < shard_count; shard++) shard_join();
-    for (size_t i = 0; i < RUNS; i++) blocks[i] = run_cache_take(0, 1 + i % 80, 1, 0);
-    size_t taken = page_counts().taken;
-    for (size_t i = 0; i < RUNS; i++) run_cache_release(i % 4, blocks[i]);
-    assert_in_range(page_counts().taken, 1, taken / 10);
-    check_heap_holds(0);
-    run_caches_flush(false);
-    assert_int_equal(page_counts().taken, 0);
-}
-
-TEST(cached_runs_serve_another_length_before_the_heap_grows) {
-    for (size_t i = 0; i < 20; i++) blocks[i] = run_cache_take(0, 3, 1, 0);
-    for (size_t i = 0; i < 20; i++) run_cache_release(0, blocks[i]);
-    size_t growth = page_growth;
-    assert_non_null(run_cache_take(0, 50, 1, 0));
-    assert_int_equal(page_growth, growth);
 }
 
 /* The central tier */
@@ -227,7 +177,7 @@ TEST(blocks_of_mixed_shards_find_their_way_home) {
             take_all(shard, size_class, blocks + shard * EACH, EACH);
         check_heap_holds(SHARDS * EACH);
         shuffle(blocks + EACH / 2, 2 * EACH);
-        central_return(size_class, blocks, SHARDS * EACH);
+        central_return(blocks, SHARDS * EACH);
         assert_int_equal(check_heap().spans, 0);
     }
 }
@@ -237,7 +187,7 @@ static void leave_survivors(size_t size, size_t count, size_t stride) {
     take_all(0, class_of(size), blocks, count);
     for (size_t i = 0; i < count; i++) {
         memset(blocks[i], 1, size);
-        if (i % stride) central_return(class_of(size), &(void *){blocks[i]}, 1);
+        if (i % stride) central_return(&(void *){blocks[i]}, 1);
     }
 }
 
@@ -251,17 +201,17 @@ TEST(a_shard_adopts_spans_rather_than_grow) {
     assert_true(page_counts().taken < taken + taken / 8);
     check_heap_holds(COUNT / 4 + COUNT / 2);
 
-    for (size_t i = 0; i < COUNT; i += 4) central_return(class_of(256), &blocks[i], 1);
-    central_return(class_of(256), blocks + COUNT, COUNT / 2);
+    for (size_t i = 0; i < COUNT; i += 4) central_return(&blocks[i], 1);
+    central_return(blocks + COUNT, COUNT / 2);
     assert_int_equal(check_heap().spans, 0);
 }
 
-TEST(hollowed_spans_keep_their_survivors_and_are_used_again) {
+TEST(purged_spans_keep_their_survivors_and_are_used_again) {
     enum { COUNT = 4096, STRIDE = 16 };
     leave_survivors(KIB, COUNT, STRIDE);
-    size_t purged = central_hollow_all();
-    assert_true(os_page_size > 4 * KIB || purged >= COUNT * KIB / 4 * 3);
-    assert_int_equal(central_hollow_all(), 0);
+    size_t purged = central_purge(PURGE_EVERYTHING, SIZE_MAX);
+    assert_true(os_page_size > 4 * KIB || purged >= COUNT * KIB / 8 * 5);
+    assert_int_equal(central_purge(PURGE_EVERYTHING, SIZE_MAX), 0);
     size_t spans = check_heap().spans;
     take_all(0, class_of(KIB), blocks + COUNT, COUNT - COUNT / STRIDE);
     assert_int_equal(check_heap().spans, spans);
@@ -275,61 +225,102 @@ TEST(without_memory_nothing_is_taken) {
     check_heap_holds(0);
 }
 
-/* Relays */
+/* Cutting again */
 
-enum { RELAYED = 8 };
+struct piece {
+    unsigned char *start;
+    size_t size;
+};
 
-static size_t in_relays(size_t size_class) {
-    size_t counts[CLASS_COUNT] = {0};
-    relays_count_blocks(counts);
-    return counts[size_class];
-}
-
-/* Fills `blocks`, and opens the relay of their class. */
-static size_t open_relay(size_t count) {
-    size_t size_class = class_of(4 * KIB);
-    void *taken[RELAYED];
-    take_all(0, size_class, blocks, count);
-    assert_int_equal(relay_take(0, size_class, taken + RELAYED, RELAYED), 0);
-    for (int i = 0; i < 2; i++) assert_false(relay_offer(1, size_class, blocks, RELAYED));
-    assert_int_equal(relay_take(0, size_class, taken + RELAYED, RELAYED), 0);
-    return size_class;
-}
-
-TEST(a_relay_hands_blocks_from_one_shard_to_another) {
-    size_t size_class = open_relay(RELAYED);
-    void *taken[2 * RELAYED] = {0};
-    assert_true(relay_offer(1, size_class, blocks, RELAYED));
-    check_heap_holds(0);
-    assert_int_equal(relay_take(2, size_class + 1, taken + RELAYED, RELAYED), 0);
-    assert_int_equal(relay_take(2, size_class, taken + 2 * RELAYED, 3), 3);
-    assert_int_equal(relay_take(0, size_class, taken + 2 * RELAYED - 3, RELAYED), RELAYED - 3);
-    assert_null(taken[RELAYED - 1]);
-    assert_memory_equal(taken + RELAYED, blocks, RELAYED * sizeof *blocks);
-    check_heap_holds(RELAYED);
-}
-
-TEST(blocks_that_flow_one_way_do_not_stay_in_a_relay) {
-    enum { COUNT = 1024 };
-    size_t size_class = open_relay(COUNT), most = 0;
-    for (void **batch = blocks; batch < blocks + COUNT; batch += RELAYED) {
-        if (!relay_offer(1, size_class, batch, RELAYED)) central_return(size_class, batch, RELAYED);
-        most = max_size(most, in_relays(size_class));
+/* Each phase has another size and leaves some blocks, of which some go in later phases. */
+TEST(the_holes_between_survivors_serve_other_sizes) {
+    enum { PHASE_BYTES = 3 * MIB };
+    static struct piece kept[COUNT_OF(blocks)];
+    static const size_t sizes[] = {64, 416, 96, 1088, 160, 3136, 48, 704, 4160, 80};
+    size_t kept_count = 0, most_survivors = 0;
+    uint64_t seed = 1;
+    for (const size_t *size = sizes; size < sizes + COUNT_OF(sizes); size++) {
+        size_t count = PHASE_BYTES / *size;
+        take_all(0, class_of(*size), blocks, count);
+        for (size_t i = 0; i < count; i++) memset(blocks[i], (int)(*size % 251), *size);
+        most_survivors = max_size(most_survivors, check_heap().survivors);
+        for (size_t i = 0; i < count; i++) {
+            if (random_below(&seed, 100))
+                central_return(&blocks[i], 1);
+            else
+                kept[kept_count++] = (struct piece){blocks[i], *size};
+        }
+        for (size_t i = 0; i < kept_count; i++) {
+            assert_int_equal(central_inspect(kept[i].start).size, kept[i].size);
+            assert_true(holds_only(kept[i].start, (int)(kept[i].size % 251), kept[i].size));
+            if (random_below(&seed, 4)) continue;
+            central_return(&(void *){kept[i].start}, 1);
+            kept[i--] = kept[--kept_count];
+        }
+        check_heap_holds(kept_count);
     }
-    assert_in_range(most, RELAYED, MIB / (4 * KIB));
+    assert_true(most_survivors > 100);
+    assert_true(page_counts().taken * PAGE_BYTES < 3 * PHASE_BYTES);
+    while (kept_count) central_return(&(void *){kept[--kept_count].start}, 1);
     assert_int_equal(check_heap().spans, 0);
 }
 
-TEST(a_relay_is_emptied_once_nobody_asks) {
-    size_t size_class = open_relay(RELAYED);
-    assert_true(relay_offer(1, size_class, blocks, RELAYED));
-    relays_flush(true);
-    assert_int_equal(relay_take(0, size_class, blocks + 1, 1), 1);
-    relays_flush(true);
-    assert_int_equal(in_relays(size_class), RELAYED - 1);
-    relays_flush(true);
-    assert_int_equal(in_relays(size_class), 0);
-    check_heap_holds(1);
+static void *survivor_of_a_recut(void) {
+    enum { COUNT = 16 * 1024 };
+    leave_survivors(256, COUNT, 128);
+    take_all(0, class_of(96), blocks + COUNT, 2 * COUNT);
+    for (size_t i = 0; i < COUNT; i += 128)
+        if (!central_inspect(blocks[i]).label) return blocks[i];
+    _exit(1);
+}
+
+static void free_a_survivor_twice(void) {
+    void *block = survivor_of_a_recut();
+    tarn_free(block);
+    tarn_free(block);
+}
+
+static void free_inside_a_survivor(void) { tarn_free((char *)survivor_of_a_recut() + 96); }
+
+TEST(misuse_of_a_survivor_is_stopped) {
+    assert_stops(free_a_survivor_twice, "double free");
+    assert_stops(free_inside_a_survivor, "interior pointer");
+}
+
+/* Call sites */
+
+static size_t bin_after_miss(size_t size_class, uintptr_t caller, size_t depth) {
+    uintptr_t slot = (caller + 16 * depth) % SITE_SLOTS;
+    size_t bin = site_table ? site_bin(size_class, slot) : size_class;
+    return sites_note_miss(0, bin, caller * SITE_SLOTS + slot);
+}
+
+TEST(sites_get_groups_only_in_a_large_heap_that_has_several) {
+    size_t size_class = class_of(256);
+    take_all(0, size_class, blocks, 2048);
+    for (size_t i = 0; i < 100; i++) assert_int_equal(bin_after_miss(size_class, 1, i), size_class);
+    take_all(0, class_of(1000), blocks, 8192);
+    for (size_t i = 0; i < 100; i++) bin_after_miss(class_of(1000), 1, 0);
+    assert_null(site_table);
+
+    for (size_t i = 0; i < 2; i++) bin_after_miss(size_class, 1, i);
+    size_t first = bin_after_miss(size_class, 1, 0), second = bin_after_miss(size_class, 1, 1);
+    assert_true(first != second && first != size_class && second != size_class);
+    assert_true(class_of_bin(first) == size_class && class_of_bin(second) == size_class);
+    assert_int_equal(bin_after_miss(size_class, 1, 0), first);
+}
+
+TEST(recursion_shares_groups_by_return_address) {
+    size_t size_class = class_of(256);
+    uintptr_t callers[BIN_COUNT] = {0};
+    take_all(0, size_class, blocks, 32 * 1024);
+    for (size_t depth = 0; depth < 100; depth++)
+        for (uintptr_t caller = 1; caller <= 3; caller++) {
+            size_t bin = bin_after_miss(size_class, caller, depth);
+            if (!depth) continue;
+            assert_true(bin != size_class && (!callers[bin] || callers[bin] == caller));
+            callers[bin] = caller;
+        }
 }
 
 int main(void) {
@@ -340,20 +331,17 @@ int main(void) {
         fresh_test(blocks_come_in_address_order_and_divide_back_to_their_index),
         fresh_test(order_heals_after_random_frees),
         fresh_test(a_streak_frees_exactly_its_blocks),
-        fresh_test(hollowing_purges_exactly_the_os_pages_without_a_live_block),
-        fresh_test(a_bin_lists_spans_with_room_and_uses_settled_ones_last),
+        fresh_test(a_span_purges_exactly_the_os_pages_without_a_live_block),
+        fresh_test(a_bin_lists_spans_with_room_and_uses_purged_ones_last),
         fresh_test(threads_spread_over_shards_and_inherit_empty_ones),
-        fresh_test(a_cached_run_is_reused_and_cleared_on_request),
-        fresh_test(run_lists_give_the_newest_and_evict_the_oldest),
-        fresh_test(run_caches_hold_little_and_can_be_emptied),
-        fresh_test(cached_runs_serve_another_length_before_the_heap_grows),
         fresh_test(blocks_of_mixed_shards_find_their_way_home),
         fresh_test(a_shard_adopts_spans_rather_than_grow),
-        fresh_test(hollowed_spans_keep_their_survivors_and_are_used_again),
+        fresh_test(purged_spans_keep_their_survivors_and_are_used_again),
         fresh_test(without_memory_nothing_is_taken),
-        fresh_test(a_relay_hands_blocks_from_one_shard_to_another),
-        fresh_test(blocks_that_flow_one_way_do_not_stay_in_a_relay),
-        fresh_test(a_relay_is_emptied_once_nobody_asks),
+        fresh_test(the_holes_between_survivors_serve_other_sizes),
+        fresh_test(misuse_of_a_survivor_is_stopped),
+        fresh_test(sites_get_groups_only_in_a_large_heap_that_has_several),
+        fresh_test(recursion_shares_groups_by_return_address),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,112 @@
+/* Every number in the engine that is a choice, with its reason. Sizes are in bytes, and times in
+ * milliseconds. Numbers that follow from a format or from the machine stand where they are used. */
+#ifndef TARN_BASE_TUNING_H
+#define TARN_BASE_TUNING_H
+
+#include "base/compiler.h"
+
+/* Locks */
+
+/* About as long as a batch holds a lock. A longer wait means that the holder is not running. */
+#define LOCK_SPINS 100
+
+/* Address space and huge pages */
+
+/* A heap gets huge pages once it is this large, so that its last, partly used one is a small part
+ * of it. */
+#define HUGE_PAGE_LEAST_HEAP (4 * MIB)
+
+/* One block of this size from malloc gets huge pages unseen: a few touches waste little of it. */
+#define TRUSTED_BLOCK (16 * MIB)
+
+/* A call site's blocks are looked at once for each so many bytes, which costs far less than their
+ * page faults. */
+#define DENSITY_INTERVAL (512 * KIB)
+
+/* The kernel needs a mapping for each change of advice and each hole, and allows about 65,000. Tarn
+ * causes this many, and one more for each two zones. Past that, it advises a zone at a time. */
+#define FREE_SEAMS 128
+#define ZONE_BYTES (32 * MIB)
+
+/* Purged stretches this long are unmapped, which frees their page tables. A trim leaves shorter
+ * ones out of core dumps, down to the size at which glibc would have unmapped them. */
+#define LEAST_UNMAPPED (4 * MIB)
+#define LEAST_EXCLUDED (128 * KIB)
+
+/* A block this long moves by remapping. For shorter ones, copying onto dirty pages is faster. */
+#define LEAST_REMAPPED (32 * MIB)
+
+/* Dirty pages */
+
+/* What any process may keep dirty, so that a small heap never purges. It may also keep an eighth of
+ * what it uses, and whatever it has needed again soon after a purge. */
+#define DIRTY_FLOOR (4 * MIB)
+
+/* Parts of huge pages may wait beyond that, up to half of what is in use, since they often merge
+ * into whole ones and are dear to purge. */
+#define MOST_DIRTY_FRAGMENTS (32 * MIB)
+
+/* Beyond this and half of what is in use, the kernel may take dirty pages when it needs them. That
+ * bounds what a sleeping process holds against the system. */
+#define MOST_DIRTY_FIRMLY (48 * MIB)
+
+/* A page heap or a shard's bins look at these limits after so much traffic. It makes purges large
+ * enough to be worth a system call. */
+#define PURGE_STEP MIB
+
+/* Spans */
+
+/* Most classes get spans of this length, so that an empty span of one serves another. A span is
+ * longer if it would otherwise lose more than a sixteenth at its end. */
+#define USUAL_SPAN (32 * KIB)
+#define SPAN_WASTE_DIVISOR 16
+
+/* Spans are cut again for another class only while the sparse ones add up to this, since frees in
+ * such spans are slower. */
+#define LEAST_SPARSE_TO_RECUT (2 * MIB)
+
+/* Call sites are kept apart once the heap is this large, so that small programs keep the shortest
+ * hit. A class then opens a group for each so many bytes, which bounds what half-used spans add. */
+#define SITES_LEAST_HEAP (4 * MIB)
+#define BYTES_FOR_A_GROUP (96 * KIB)
+
+/* Thread caches */
+
+/* Threads that run at once seldom share a shard at this ratio. */
+#define SHARDS_PER_CPU 4
+
+/* A thread's first calls go uncached, so that a brief thread costs no cache. */
+#define UNCACHED_CALLS 32
+
+/* A stack starts with room for this many bytes, and doubles once it has missed for each so many of
+ * its new size. It stops at the first of two limits, where a miss has become too rare to matter. */
+#define STACK_FIRST_BYTES KIB
+#define BYTES_WORTH_A_MISS (2 * KIB)
+#define STACK_MOST_BYTES (256 * KIB)
+#define STACK_MOST_BLOCKS 512
+
+/* Up to this size, a shard's lock would cost more than touching a block's first and last page. */
+#define LARGE_CACHE_MOST_BLOCK (512 * KIB)
+
+/* Every cache may have the least capacity. All that they have beyond it comes out of one budget,
+ * which is 1 MiB for each shard on larger machines. */
+#define CACHE_LEAST_CAPACITY (48 * KIB)
+#define CACHE_MOST_CAPACITY (4 * MIB)
+#define CACHE_BUDGET (32 * MIB)
+
+/* Time */
+
+/* The coarse clock's longest step. A thread that has not looked at it for longer is not running,
+ * and loses its cache to one that is short of capacity. */
+#define PAUSE_MS 10
+
+/* What has sat unused for one period goes back: caches, stacks, dirty pages and sparse spans. */
+#define PERIOD_MS 500
+
+/* A busy thread reads the clock after allocating this much, each block counted with a surcharge,
+ * and after so many slow calls. Either makes the clock cost under 1% of the hits between. */
+#define CLOCK_MOST_BYTES (512 * KIB)
+#define COUNTDOWN_SURCHARGE 256
+#define CLOCK_SLOW_CALLS 16
+
+#endif

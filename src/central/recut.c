@@ -1,0 +1,119 @@
+#include "central/recut.h"
+
+enum { WORDS = SURVIVOR_GRANULES / 64 };
+
+static bool bit_at(const uint64_t *words, size_t index) {
+    return words[index / 64] >> index % 64 & 1;
+}
+
+static void fill_bits(uint64_t *words, size_t first, size_t count, bool value) {
+    for (size_t end = first + count, length; first < end; first += length) {
+        length = min_size(end - first, 64 - first % 64);
+        uint64_t bits = bit_range(first % 64, length);
+        words[first / 64] = value ? words[first / 64] | bits : words[first / 64] & ~bits;
+    }
+}
+
+/* Whether a survivor overlaps the block with this index, among blocks of so many granules. */
+static bool is_overlapped(const struct survivors *survivors, size_t index, size_t granules) {
+    size_t first = index * granules, end = first + granules;
+    return next_bit(survivors->covered, first, align_up(end, 64)) < end;
+}
+
+/* The blocks of a new size that no survivor overlaps. Returns how many, and sets their bits. */
+static size_t find_free(const struct survivors *survivors, size_t granules, size_t capacity,
+                        uint64_t *bits) {
+    size_t count = 0;
+    for (size_t index = 0; index < capacity;) {
+        size_t obstacle = next_bit(survivors->covered, index * granules, SURVIVOR_GRANULES);
+        size_t end = min_size((uint32_t)obstacle / (uint32_t)granules, capacity);
+        if (bits) fill_bits(bits, index, end - index, true);
+        count += end - index;
+        index = end + 1;
+    }
+    return count;
+}
+
+static size_t capacity_for(const struct span *span, size_t block_size) {
+    return min_size(run_bytes(&span->run) / block_size, SPAN_INLINE_BLOCKS);
+}
+
+static size_t granule_of(const struct span *span, const void *block) {
+    return (size_t)((const char *)block - span->run.start) / BLOCK_ALIGNMENT;
+}
+
+size_t span_survivor_size(const struct span *span, const void *block) {
+    const struct survivors *survivors = span_survivors(span);
+    size_t first = granule_of(span, block), end = first + 1;
+    if (!survivors || !bit_at(survivors->covered, first)) return 0;
+    if (!bit_at(survivors->starts, first) || (uintptr_t)block % BLOCK_ALIGNMENT)
+        misuse_interior_pointer(block);
+    for (; end < SURVIVOR_GRANULES; end = align_down(end, 64) + 64) {
+        uint64_t stops = (survivors->starts[end / 64] | ~survivors->covered[end / 64]) >> end % 64;
+        if (stops) return (end + lowest_bit(stops) - first) * BLOCK_ALIGNMENT;
+    }
+    return (SURVIVOR_GRANULES - first) * BLOCK_ALIGNMENT;
+}
+
+size_t span_free_survivor(struct span *span, const void *block, struct survivors **unused) {
+    struct survivors *survivors = span_survivors(span);
+    size_t size = span_survivor_size(span, block), first = granule_of(span, block);
+    if (!size) return 0;
+    size_t count = size / BLOCK_ALIGNMENT, granules = span->block_size / BLOCK_ALIGNMENT;
+    set_bit(survivors->starts, first, false);
+    fill_bits(survivors->covered, first, count, false);
+    size_t end = min_size((first + count - 1) / granules + 1, span->capacity);
+    for (size_t index = first / granules; index < end; index++)
+        if (!is_overlapped(survivors, index, granules)) span_put_range(span, index, 1);
+    if (next_bit(survivors->starts, 0, SURVIVOR_GRANULES) == SURVIVOR_GRANULES) {
+        *unused = survivors;
+        store_relaxed(&span->survivors, NULL);
+    }
+    return size;
+}
+
+bool span_plan_recut(const struct span *span, size_t block_size, struct survivors *plan) {
+    const struct survivors *old = span_survivors(span);
+    size_t bytes = run_bytes(&span->run), granules = span->block_size / BLOCK_ALIGNMENT;
+    if (bytes > USUAL_SPAN || block_size > bytes / 2) return false;
+    *plan = old ? *old : (struct survivors){0};
+    for (size_t index = 0; (index = span_find(span, index, false)) < span->capacity; index++) {
+        if (old && is_overlapped(old, index, granules)) continue;
+        set_bit(plan->starts, index * granules, true);
+        fill_bits(plan->covered, index * granules, granules, true);
+    }
+    size_t capacity = capacity_for(span, block_size);
+    return 3 * find_free(plan, block_size / BLOCK_ALIGNMENT, capacity, NULL) >= capacity;
+}
+
+void span_recut(struct span *span, size_t block_size, const struct survivors *plan,
+                struct survivors **record) {
+    struct survivors *survivors = span_survivors(span);
+    if (!survivors) {
+        survivors = *record;
+        *record = NULL;
+    }
+    *survivors = *plan;
+    atomic_store_explicit(&span->survivors, survivors, memory_order_release);
+    span->block_size = (uint32_t)block_size;
+    span->reciprocal = reciprocal_of(block_size);
+    span->capacity = (uint16_t)capacity_for(span, block_size);
+    fill_bits(span->inline_bits, 0, SPAN_INLINE_BLOCKS, false);
+    span->free_count =
+        (uint16_t)find_free(plan, block_size / BLOCK_ALIGNMENT, span->capacity, span->inline_bits);
+}
+
+struct span_use span_use(const struct span *span) {
+    const struct survivors *survivors = span_survivors(span);
+    size_t granules = span->block_size / BLOCK_ALIGNMENT;
+    size_t usable =
+        survivors ? find_free(survivors, granules, span->capacity, NULL) : span->capacity;
+    struct span_use use = {.blocks = usable - span->free_count};
+    use.bytes = use.blocks * span->block_size;
+    for (size_t word = 0; survivors && word < WORDS; word++) {
+        use.survivors += count_bits(survivors->starts[word]);
+        use.bytes += count_bits(survivors->covered[word]) * BLOCK_ALIGNMENT;
+    }
+    use.blocks += use.survivors;
+    return use;
+}

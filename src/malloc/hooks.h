@@ -1,0 +1,53 @@
+/* The calls that lead upwards from malloc: all that it knows of the layers above it. Each is made
+ * with no lock held, and from inside no cache. */
+#ifndef TARN_MALLOC_HOOKS_H
+#define TARN_MALLOC_HOOKS_H
+
+#include "sync/lock.h"
+
+struct tarn_heap;
+
+/* runtime/start.c */
+
+extern INTERNAL _Atomic bool engine_started;
+COLD void engine_start(void);
+
+static inline void engine_ensure_started(void) {
+    if (unlikely(!atomic_load_explicit(&engine_started, memory_order_acquire))) engine_start();
+}
+
+/* runtime/maintenance.c */
+
+/* A thread has read the clock, and it has moved. */
+void maintenance_by_clock(uint32_t now);
+
+/* page_growth has moved. */
+void maintenance_after_growth(void);
+
+/* Call this when `size` bytes were refused, counting attempts from 0, and try again for as long as
+ * it returns true. It gives back what it can, and then asks the program's callback. */
+bool maintenance_make_room(size_t size, unsigned attempt);
+
+/* heap/. As in general.h, for a block whose page has a private tag. */
+
+void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed);
+void private_free(void *block, unsigned tag);
+void *private_resize(void *block, size_t size);
+size_t private_usable_size(const void *block);
+void private_thread_end(void);
+
+/* profile/. A sampler costs a hit nothing. It is shown each large block, and each small one at
+ * which `self.until_sample` has run out, which it then sets again. It is shown the free of any
+ * block that is large, private, or in a span that it has asked central_watch for. */
+struct sampler {
+    void (*consider)(void *block, size_t size);
+    void (*forget)(void *block);
+    void *(*resize)(void *block, size_t size); /* in place of general_resize */
+    void (*forget_heap)(struct tarn_heap *);
+    void (*each_lock)(void (*action)(struct lock *));
+};
+
+/* NULL for none. It may be set at any time, and then stays. */
+extern INTERNAL _Atomic(const struct sampler *) sampler;
+
+#endif

@@ -1,0 +1,113 @@
+/* realloc. A block that grows at all grows by about two classes, so that small steps cost linear
+ * time. One that shrinks to less than such a step could have left it moves, so that the rest can be
+ * used again, unless it is a buffer that keeps going back and forth. */
+#include "malloc/general.h"
+
+#include "base/failure.h"
+#include "central/central.h"
+#include "central/sites.h"
+#include "malloc/thread.h"
+
+#include <string.h>
+
+/* A thread remembers a few blocks that have shrunk. An entry is the block's address plus how often
+ * it has changed direction, which is odd after shrinking. */
+enum { TURNS_OF_A_SEESAW = 4 };
+
+static uintptr_t *history_of(const void *block) {
+    struct tcache *cache = self.cache;
+    return &cache->resized[((uintptr_t)block * UINT64_C(0x9e3779b97f4a7c15) >> 32) %
+                           COUNT_OF(cache->resized)];
+}
+
+static size_t turns_of(const void *block) {
+    size_t turns = *history_of(block) - (uintptr_t)block;
+    return turns <= TURNS_OF_A_SEESAW ? turns : 0;
+}
+
+static void *note_move(const void *block, void *moved, size_t turns) {
+    if (!moved || self.cache == &no_tcache) return moved;
+    if (turns_of(block)) *history_of(block) = 0;
+    *history_of(moved) = (uintptr_t)moved + turns;
+    return moved;
+}
+
+static void *move(void *block, void *target, size_t kept) {
+    if (!target) return NULL;
+    memcpy(target, block, kept);
+    general_free(block);
+    return target;
+}
+
+static NOINLINE void *grow_slow(void *block, size_t room, size_t size, size_t roomy) {
+    size_t turns = turns_of(block);
+    thread_tick();
+    void *target = general_allocate(roomy, 1, false);
+    if (unlikely(!target) && size < roomy) target = general_allocate(size, 1, false);
+    target = move(block, target, room);
+    return turns ? note_move(block, target, turns + turns % 2) : target;
+}
+
+/* As two hits, if both stacks allow. */
+static NOINLINE void *grow_small(void *block, struct block_info info, size_t size) {
+    size_t roomy = max_size(size, info.size + info.size / 8 + 1);
+    struct tcache *cache = self.cache;
+    void *target = NULL;
+    if (asymmetric_enter(&cache->lock) && roomy <= SMALL_MOST && info.label && !turns_of(block)) {
+        size_t bin = class_of(roomy);
+        if (load_relaxed(&cache->sited_below)) bin = site_bin(bin, self.site % SITE_SLOTS);
+        struct stack *from = &cache->stacks[bin],
+                     *to = &cache->stacks[tcache_stack_for(cache, info.label)];
+        if (!stack_is_empty(from) && !stack_is_full(to)) {
+            target = memcpy(stack_pop(from), block, info.size);
+            stack_push(to, block);
+        }
+    }
+    asymmetric_leave(&cache->lock);
+    return likely(target) ? target : grow_slow(block, info.size, size, roomy);
+}
+
+static bool is_worth_shrinking(size_t room, size_t size) {
+    return size + BLOCK_ALIGNMENT <= room - room / 4 + room / 32;
+}
+
+/* Shrinking cannot fail: without memory, the block stays. */
+static NOINLINE void *shrink_by_moving(void *block, size_t size) {
+    size_t turns = turns_of(block);
+    if (turns == TURNS_OF_A_SEESAW) return block;
+    int saved = errno;
+    void *moved = move(block, general_allocate(size, 1, false), size);
+    errno = saved;
+    return moved ? note_move(block, moved, turns | 1) : block;
+}
+
+static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
+    struct large *large = general_large_of(block, tag), *resized;
+    if (size > RUN_MOST_BYTES) return out_of_memory();
+    size_t room = run_bytes(&large->run), turns = turns_of(block);
+    if (size < large->size && turns == TURNS_OF_A_SEESAW && room <= LEAST_UNMAPPED) return block;
+    if (size < large->size && size <= SMALL_MOST && is_worth_shrinking(room, size)) {
+        void *moved = shrink_by_moving(block, size);
+        if (moved != block) return moved;
+    }
+    unsigned shard = thread_shard(), attempt = 0;
+    uintptr_t source = self.site * MOST_SHARDS + shard + CLASS_COUNT;
+    general_count_slack(large, SIZE_MAX);
+    while (!(resized = large_resize(shard, large, size, source)))
+        if (!maintenance_make_room(size, attempt++)) break;
+    general_count_slack(resized ? resized : large, 1);
+    if (!resized) return out_of_memory();
+    if (run_bytes(&resized->run) < room) return note_move(block, block, turns | 1);
+    if (run_bytes(&resized->run) == room || !turns) return large_block(resized);
+    return note_move(block, large_block(resized), turns + turns % 2);
+}
+
+void *general_resize(void *block, size_t size) {
+    unsigned tag = (unsigned)address_tag(block);
+    if (!tag_is_small(tag))
+        return tag_is_private(tag) ? private_resize(block, size) : resize_large(block, tag, size);
+    struct block_info info = central_inspect(block);
+    if (unlikely(block_is_marked(block))) misuse_double_free(block);
+    if (size > info.size) return grow_small(block, info, size);
+    return is_worth_shrinking(info.size, size) ? shrink_by_moving(block, size) : block;
+}
