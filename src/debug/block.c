@@ -29,8 +29,7 @@ ALWAYS_INLINE size_t rear_guard(const struct record *record) {
     return GUARD_BYTES + -record->size % GUARD_BYTES;
 }
 
-/* Up to the fence. */
-static size_t fenced_bytes(size_t size, size_t alignment) {
+size_t fenced_bytes(size_t size, size_t alignment) {
     return align_up(GUARD_BYTES + align_up(size, alignment), os_page_size);
 }
 

@@ -37,6 +37,7 @@ struct extent {
 };
 
 /* The parts of the inline functions below that concern fenced blocks. */
+size_t fenced_bytes(size_t size, size_t alignment); /* up to the fence */
 struct extent fenced_extent(const char *block, const struct record *record);
 void fenced_close(char *block, struct record *record);
 bool fenced_open(struct extent extent, unsigned fences);

@@ -122,9 +122,12 @@ static void print_block(struct report *report, const struct misuse *misuse) {
         [END_DESTROY] = "freed by its owner's destruction",
     };
     const struct record *record = &misuse->record;
-    report_print(report, "  the block is %p, %zu bytes from %s, allocation number %" PRIu64 "\n",
-                 (const void *)misuse->block, record->size, or_unknown(source_of(record)),
-                 (uint64_t)record->serial);
+    report_print(report, "  the block is %p, %zu bytes from %s", (const void *)misuse->block,
+                 record->size, or_unknown(source_of(record)));
+    if (record->serial)
+        report_print(report, ", allocation number %" PRIu64 "\n", (uint64_t)record->serial);
+    else
+        report_print(report, ", picked by guard_sample\n");
     print_section(report, "allocated", record->allocated_at);
     if (record->state != BLOCK_LIVE) print_section(report, ends[record->end], record->freed_at);
     print_owner(report, record->owner);
@@ -211,35 +214,54 @@ static bool off_by_array_count(const struct misuse *misuse) {
            (step == sizeof(size_t) || step == (size_t)1 << record->alignment_shift);
 }
 
+static void report_pointer(struct misuse *misuse) {
+    if (!misuse->block)
+        misuse->kind = TARN_MISUSE_FOREIGN_POINTER;
+    else if (misuse->block != misuse->address)
+        misuse->kind =
+            off_by_array_count(misuse) ? TARN_MISUSE_MISMATCHED_FREE : TARN_MISUSE_INTERIOR_POINTER;
+    else if (misuse->record.state == BLOCK_LIVE)
+        misuse->kind = TARN_MISUSE_WRONG_POOL;
+    else
+        misuse->kind = misuse->call.name ? TARN_MISUSE_USE_AFTER_FREE : TARN_MISUSE_DOUBLE_FREE;
+    misuse_report(misuse);
+}
+
 void misuse_report_pointer(const char *pointer, struct call call) {
     struct misuse misuse = {.address = pointer, .call = call};
     find_block(&misuse);
-    if (!misuse.block)
-        misuse.kind = TARN_MISUSE_FOREIGN_POINTER;
-    else if (misuse.block != pointer)
-        misuse.kind = off_by_array_count(&misuse) ? TARN_MISUSE_MISMATCHED_FREE
-                                                  : TARN_MISUSE_INTERIOR_POINTER;
-    else if (misuse.record.state == BLOCK_LIVE)
-        misuse.kind = TARN_MISUSE_WRONG_POOL;
-    else
-        misuse.kind = call.name ? TARN_MISUSE_USE_AFTER_FREE : TARN_MISUSE_DOUBLE_FREE;
+    report_pointer(&misuse);
+}
+
+void misuse_report_known_pointer(const char *pointer, const char *block,
+                                 const struct record *record, struct call call) {
+    report_pointer(
+        &(struct misuse){.address = pointer, .block = block, .record = *record, .call = call});
+}
+
+void misuse_report_damage(const char *block, const struct record *record, const char *damage) {
+    struct misuse misuse = misuse_of_damage(block, record, damage);
+    misuse_report(&misuse);
+}
+
+void misuse_report_fault(const char *block, const struct record *record, const char *address,
+                         const void *context) {
+    void *frames[TRACE_DEPTH];
+    struct misuse misuse = misuse_of_damage(block, record, address);
+    misuse.faulted = true;
+    misuse.found_at =
+        trace_intern(frames, os_stack_capture_interrupted(context, frames, TRACE_DEPTH));
     misuse_report(&misuse);
 }
 
 static bool is_on_guard_page(const void *address) { return block_closed_at(address); }
 
 static void explain_fault(const void *address, const void *context) {
-    struct misuse misuse = {0};
     quarantine_each_lock(lock_acquire);
     const char *block = block_closed_at(address);
-    if (block) misuse = misuse_of_damage(block, record_place(block), address);
+    struct record record = block ? *record_place(block) : (struct record){0};
     quarantine_each_lock(lock_release);
-    if (!block) return;
-    void *frames[TRACE_DEPTH];
-    misuse.faulted = true;
-    misuse.found_at =
-        trace_intern(frames, os_stack_capture_interrupted(context, frames, TRACE_DEPTH));
-    misuse_report(&misuse);
+    if (block) misuse_report_fault(block, &record, address, context);
 }
 
 const struct fault_watcher guard_page_watcher = {is_on_guard_page, explain_fault};

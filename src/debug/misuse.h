@@ -22,6 +22,16 @@ COLD void misuse_report_call(tarn_misuse_kind kind, const char *block, const str
 /* For a pointer at which no block is live that this call could take. */
 COLD void misuse_report_pointer(const char *pointer, struct call call);
 
+/* The same, given the nearest block or NULL. */
+COLD void misuse_report_known_pointer(const char *pointer, const char *block,
+                                      const struct record *record, struct call call);
+
+COLD void misuse_report_damage(const char *block, const struct record *record, const char *damage);
+
+/* This one always returns. `context` is that of a fault_watcher. */
+COLD void misuse_report_fault(const char *block, const struct record *record, const char *address,
+                              const void *context);
+
 /* Reports a fault on a guard page or in the quarantine. */
 extern INTERNAL const struct fault_watcher guard_page_watcher;
 

@@ -10,9 +10,11 @@ const struct mode *malloc_mode;
 static NOINLINE void *allocate(size_t size, size_t alignment, unsigned flags, uintptr_t site) {
     engine_ensure_started();
     bool sampled = thread_count(size);
+    void *block = unlikely(self.until_guard < 0) ? guarded_allocate(size, alignment, flags) : NULL;
+    if (unlikely(block)) return block;
     if (unlikely(malloc_mode)) return malloc_mode->allocate(size, alignment, flags);
     self.site = site;
-    void *block = general_allocate_in(self.heap, size, alignment, flags & CALL_ZEROED);
+    block = general_allocate_in(self.heap, size, alignment, flags & CALL_ZEROED);
     self.site = 0;
     if (unlikely(load_relaxed(&sampler)) && (sampled || size > SMALL_MOST))
         atomic_load(&sampler)->consider(block, size);

@@ -127,6 +127,8 @@ void general_free(void *block) {
         free_small(block, tag);
     else if (tag_is_private(tag))
         private_free(block, tag);
+    else if (unlikely(!tag) && guarded_owns(block))
+        guarded_free(block);
     else
         free_large(general_large_of(block, tag));
 }
@@ -138,5 +140,6 @@ size_t general_usable_size(const void *block) {
         return classes.size[class_of_tag(tag)];
     }
     if (tag == TAG_CHECKED) return central_inspect(block).size;
+    if (unlikely(!tag) && guarded_owns(block)) return guarded_usable_size(block);
     return tag_is_private(tag) ? private_usable_size(block) : general_large_of(block, tag)->size;
 }

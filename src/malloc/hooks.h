@@ -36,6 +36,16 @@ void *private_resize(void *block, size_t size);
 size_t private_usable_size(const void *block);
 void private_thread_end(void);
 
+/* debug/. When `self.until_guard` has run out, the first sets it again, and may serve the
+ * allocation from pages of its own, which have no tag. The last three are as in general.h, for such
+ * a block. */
+
+void *guarded_allocate(size_t size, size_t alignment, unsigned flags);
+bool guarded_owns(const void *pointer);
+void guarded_free(void *block);
+void *guarded_resize(void *block, size_t size);
+size_t guarded_usable_size(const void *block);
+
 /* profile/. A sampler costs a hit nothing. It is shown each large block, and each small one at
  * which `self.until_sample` has run out, which it then sets again. It is shown the free of any
  * block that is large, private, or in a span that it has asked central_watch for. */

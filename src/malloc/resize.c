@@ -104,8 +104,10 @@ static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
 
 void *general_resize(void *block, size_t size) {
     unsigned tag = (unsigned)address_tag(block);
-    if (!tag_is_small(tag))
+    if (!tag_is_small(tag)) {
+        if (unlikely(!tag) && guarded_owns(block)) return guarded_resize(block, size);
         return tag_is_private(tag) ? private_resize(block, size) : resize_large(block, tag, size);
+    }
     struct block_info info = central_inspect(block);
     if (unlikely(block_is_marked(block))) misuse_double_free(block);
     if (size > info.size) return grow_small(block, info, size);

@@ -112,6 +112,8 @@ void thread_rearm(void) {
     if (load_relaxed(&sampler))
         units = min_size(units,
                          (size_t)(self.until_sample > 0 ? self.until_sample : 0) / BLOCK_ALIGNMENT);
+    units =
+        min_size(units, (size_t)(self.until_guard > 0 ? self.until_guard : 0) / BLOCK_ALIGNMENT);
     self.countdown = self.counted_from = (ptrdiff_t)units;
 }
 
@@ -121,6 +123,7 @@ bool thread_countdown_ends(void) {
     self.countdown = self.counted_from = 0;
     self.slow_frees = 0;
     if (self.burst < (ptrdiff_t)CLOCK_MOST_BYTES) self.burst += spent;
+    if (self.until_guard >= 0) self.until_guard -= spent * (ptrdiff_t)BLOCK_ALIGNMENT;
     if (sampling) self.until_sample -= spent * (ptrdiff_t)BLOCK_ALIGNMENT;
     read_clock();
     thread_rearm();

@@ -18,6 +18,7 @@ extern INTERNAL THREAD_LOCAL struct thread {
     ptrdiff_t counted_from; /* what it was last set to */
     ptrdiff_t burst;        /* what has been counted since the thread last paused */
     ptrdiff_t until_sample; /* in bytes; see malloc/hooks.h */
+    ptrdiff_t until_guard;  /* the same */
     struct tarn_heap *heap; /* where tarn_heap_use has sent its malloc, or NULL */
     uintptr_t site;         /* of the allocation in progress: see central/sites.h; or 0 */
     size_t growth_seen;

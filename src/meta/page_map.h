@@ -24,7 +24,6 @@ enum page_tag {
     TAG_CACHED, /* the first page of a run that its holder keeps for reuse */
     TAG_POOL,
     TAG_ARENA,
-    TAG_GUARDED,                     /* see malloc/hooks.h */
     TAG_FREE = TAG_CHECKED + 128,    /* plus its heap: the first and the last page of a free run */
     TAG_PRIVATE = TAG_CHECKED + 256, /* plus its class: a private heap's */
 };

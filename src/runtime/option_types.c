@@ -148,6 +148,19 @@ static bool read_count(const char *text, void *target) {
 const struct option_type option_count = {.read = read_count,
                                          .valid = "all, or a whole number from 1 up"};
 
+/* 1 is a rate here, and not a way to say yes. The greatest keeps gaps in bytes within 31 bits. */
+static bool read_rate(const char *text, void *target) {
+    enum { GREATEST = 1000000 };
+    uint64_t value;
+    bool number = read_serial(text, &value);
+    if (number ? value > GREATEST : !says_on(text) && !says_automatic(text)) return false;
+    *(int *)target = number ? (int)value : GUARD_AUTOMATIC;
+    return true;
+}
+
+const struct option_type option_rate = {
+    read_rate, "on, off, or a number from 1 to 1000000 for one block in so many", "on"};
+
 static bool read_seconds(const char *text, void *target) {
     uint64_t count;
     const char *unit = read_digits(text, &count);

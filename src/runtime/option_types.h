@@ -25,5 +25,6 @@ extern INTERNAL const struct option_type option_seconds;    /* int */
 extern INTERNAL const struct option_type option_signal;     /* int */
 extern INTERNAL const struct option_type option_path;       /* char[OPTION_TEXT_SIZE] */
 extern INTERNAL const struct option_type option_input;      /* the same, of a file to read */
+extern INTERNAL const struct option_type option_rate;       /* int */
 
 #endif

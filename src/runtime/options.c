@@ -32,6 +32,7 @@ static const struct option {
     OPTION(stats, option_switch),          OPTION(profile, option_path),
     OPTION(profile_signal, option_signal), OPTION(profile_every, option_seconds),
     OPTION(profile_keep, option_count),    OPTION(suppressions, option_input),
+    OPTION(guard_sample, option_rate),
 };
 
 /* Capitals and hyphens are as good as small letters and underscores, and --name as name. */

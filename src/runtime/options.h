@@ -8,6 +8,8 @@ enum { OPTION_TEXT_SIZE = 4096, OPTION_CAUSE_SIZE = 768 };
 
 enum leak_listing { LEAKS_OFF, LEAKS_LOST, LEAKS_ALL };
 
+enum { GUARD_AUTOMATIC = -1 };
+
 struct options {
     size_t limit; /* 0 for none */
     size_t retain;
@@ -21,6 +23,7 @@ struct options {
     int leak_status;
     char suppressions[OPTION_TEXT_SIZE];
     uint64_t break_at, fail_at;
+    int guard_sample; /* one block in so many, GUARD_AUTOMATIC, or 0 for none */
     bool stats;
     int profile_signal, profile_every; /* 0 for none */
     int profile_keep;
