@@ -99,7 +99,8 @@ endif()
 
 file(GLOB overrides CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} override/*.c)
 set(cxx_overrides override/operators.c override/cxx_runtime.c)
-list(REMOVE_ITEM overrides ${cxx_overrides})
+list(REMOVE_ITEM overrides ${cxx_overrides} override/archive_new.c)
+tarn_objects(tarn_archive_new override/archive_new.c)
 tarn_objects(tarn_c_overrides ${overrides})
 tarn_objects(tarn_cxx_overrides ${cxx_overrides})
 # Each fast path starts a cache line, so that its speed does not vary with the code before it.
@@ -107,6 +108,7 @@ target_compile_options(tarn_c_overrides PRIVATE -falign-functions=64)
 target_compile_options(tarn_cxx_overrides PRIVATE -falign-functions=64)
 tarn_library(tarn_malloc tarn-malloc malloc OBJECTS tarn_core tarn_c_overrides)
 target_sources(tarn_malloc_shared PRIVATE $<TARGET_OBJECTS:tarn_cxx_overrides>)
+target_sources(tarn_malloc_static PRIVATE $<TARGET_OBJECTS:tarn_archive_new>)
 # So that the debug mode and the profiler are ready for other libraries' constructors.
 target_link_options(tarn_malloc_shared PRIVATE LINKER:-z,initfirst)
 

@@ -1,6 +1,6 @@
 // Arenas that run destructors. See <tarn/arena.h> for threads and time.
 //
-// Failure: as new, also when the arena's limit is reached.
+// Failure: as new. When the arena's limit is reached, it throws without calling the new-handler.
 #ifndef TARN_ARENA_HPP
 #define TARN_ARENA_HPP
 

@@ -1,6 +1,6 @@
 // A heap in the caller's buffer. See <tarn/fixed.h> for threads and time.
 //
-// Failure: as new, also when the buffer is full.
+// Failure: as new. When the buffer is full, it throws without calling the new-handler.
 #ifndef TARN_FIXED_HPP
 #define TARN_FIXED_HPP
 

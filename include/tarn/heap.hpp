@@ -1,6 +1,6 @@
 // Private heaps. See <tarn/heap.h> for threads and time.
 //
-// Failure: as new, also when the heap's limit is reached.
+// Failure: as new. When the heap's limit is reached, it throws without calling the new-handler.
 #ifndef TARN_HEAP_HPP
 #define TARN_HEAP_HPP
 

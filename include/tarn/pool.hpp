@@ -1,7 +1,7 @@
 // Pools of objects of one type. See <tarn/pool.h> for threads and time: clear, for_each, compact
 // and the destructor are exclusive.
 //
-// Failure: as new, also when the pool's limit is reached.
+// Failure: as new. When the pool's limit is reached, it throws without calling the new-handler.
 #ifndef TARN_POOL_HPP
 #define TARN_POOL_HPP
 

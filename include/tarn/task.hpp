@@ -21,9 +21,7 @@ namespace tarn {
 class task_scopes {
 public:
     // Those that are current on this thread.
-    task_scopes() noexcept : heap_(tarn_heap_use(nullptr)), arena_(current_arena()) {
-        tarn_heap_use(heap_);
-    }
+    task_scopes() noexcept : task_scopes(detail::heap_in_use(), current_arena()) {}
     explicit task_scopes(tarn_heap *own_heap, arena *own_arena = nullptr) noexcept
         : heap_(own_heap), arena_(own_arena) {}
     task_scopes(const task_scopes &) = delete;

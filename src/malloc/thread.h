@@ -27,6 +27,7 @@ extern INTERNAL THREAD_LOCAL struct thread {
     uint32_t read_at, reviewed_at;
     uint8_t stage;
     bool reading_clock, making_room, starts_background;
+    bool refused; /* see tarn_process_refused */
 } self;
 
 /* What an allocation of a class takes off the countdown. */

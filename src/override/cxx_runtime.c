@@ -4,6 +4,7 @@
 #include "override/cxx_runtime.h"
 
 #include "os/message.h"
+#include "override/new.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -111,12 +112,14 @@ static void throw_by_hand(const struct runtime *runtime) {
         exception, table->type, table->destroy);
 }
 
-void cxx_new_failed(size_t size) {
+void cxx_new_failed(size_t size, unsigned earlier_failures) {
     typedef void procedure(void);
     struct runtime runtime = runtime_find();
     procedure *handler =
         runtime.get_new_handler ? ((procedure * (*)(void)) runtime.get_new_handler)() : NULL;
-    if (handler)
+    enum new_step step = new_step_after(earlier_failures, handler);
+    if (step == NEW_TRY_AGAIN) return;
+    if (step == NEW_CALL_HANDLER)
         handler();
     else if (runtime.throw_bad_alloc)
         ((procedure *)runtime.throw_bad_alloc)();

@@ -4,7 +4,7 @@
 
 #include "base/compiler.h"
 
-/* Calls the new-handler, or throws std::bad_alloc if there is none. */
-COLD void cxx_new_failed(size_t size);
+/* Calls the new-handler or throws std::bad_alloc. If it returns, new tries again. */
+COLD void cxx_new_failed(size_t size, unsigned earlier_failures);
 
 #endif

@@ -1,21 +1,14 @@
 /* C++'s new and delete, written in C under their mangled names, so that no program gains a C++
- * runtime by loading Tarn. Only the shared library has them: in a static link the runtime's own
- * operators call malloc.
+ * runtime by loading Tarn. These are the shared library's; the archive has archive_new.c.
  *
  * The nothrow forms are left to the runtime, which wraps these. C cannot catch what a new-handler
  * throws. */
 #include "malloc/entry.h"
 #include "override/cxx_runtime.h"
 #include "override/malloc.h"
+#include "override/new.h"
 
 #include <stdlib.h>
-
-#if __SIZEOF_SIZE_T__ == 8
-#define SIZE "m"
-#else
-#define SIZE "j"
-#endif
-#define ALIGNMENT "St11align_val_t"
 
 /* Declares own_NAME, which is defined here and exported; and bound_NAME, which is whatever the
  * dynamic linker gave that symbol: ours, or the program's replacement. */
@@ -54,7 +47,8 @@ __attribute__((constructor(101))) static void look_for_replacements(void) {
 static NOINLINE void *new_slow(size_t size, size_t alignment, unsigned kind, uintptr_t site) {
     void *block;
     if (!is_power_of_two(alignment)) size = SIZE_MAX, alignment = 1;
-    while (!(block = entry_allocate_slow(size, alignment, kind, site))) cxx_new_failed(size);
+    for (unsigned failures = 0; !(block = entry_allocate_slow(size, alignment, kind, site));)
+        cxx_new_failed(size, failures++);
     return block;
 }
 
@@ -69,8 +63,8 @@ static NOINLINE void *new_among_others(size_t size, size_t alignment) {
         return new_directly(size, alignment, BY_UNKNOWN);
     size_t whole = size > PTRDIFF_MAX ? size : align_up(max_size(size, 1), alignment);
     void *block;
-    while (!(block = alignment > 1 ? aligned_alloc(alignment, whole) : malloc(whole)))
-        cxx_new_failed(size);
+    for (unsigned failures = 0; !(block = alignment > 1 ? aligned_alloc(alignment, whole) : malloc(whole));)
+        cxx_new_failed(size, failures++);
     return block;
 }
 

@@ -33,3 +33,9 @@ size_t tarn_set_limit(size_t bytes) {
 void tarn_on_limit(tarn_limit_callback *callback, void *context) {
     maintenance_set_callback(callback, context);
 }
+
+bool tarn_process_refused(void) {
+    bool refused = self.refused;
+    self.refused = false;
+    return refused;
+}

@@ -78,7 +78,10 @@ static bool ask_program(size_t size) {
 
 /* Under a limit, emptying the caches is often enough, and free pages count for nothing. */
 bool maintenance_make_room(size_t size, unsigned attempt) {
-    if (attempt > 0 && !ask_program(size)) return false;
+    if (attempt > 0 && !ask_program(size)) {
+        self.refused = true;
+        return false;
+    }
     size_t pages = pages_for(size) + HUGE_PAGE_PAGES;
     if (page_limit_allows(pages)) {
         give_back_everything(true);

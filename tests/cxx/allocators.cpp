@@ -102,7 +102,7 @@ void try_corners(Allocator allocator) {
     EXPECT_THROW((void)allocator.allocate(SIZE_MAX / sizeof(Wide) + 2), std::bad_array_new_length);
     Handler handler(2);
     EXPECT_THROW((void)allocator.allocate(impossible / sizeof(Wide)), std::bad_alloc);
-    EXPECT_EQ(Handler::calls, 2);
+    EXPECT_EQ(Handler::calls, (std::is_same_v<Allocator, tarn::allocator<Wide>> ? 2 : 0));
 }
 
 void try_resource(std::pmr::memory_resource &resource) {

@@ -82,7 +82,7 @@ TEST(Arena, NoObjectIsConstructedWithoutItsDestructor) {
     Handler handler(2);
     std::size_t made = 0;
     EXPECT_THROW(for (; made < small_limit; made++) task.make<Logged>(1), std::bad_alloc);
-    EXPECT_EQ(Handler::calls, 2);
+    EXPECT_EQ(Handler::calls, 0);
     EXPECT_TRUE(Logged::ended.empty());
     task.reset();
     EXPECT_EQ(Logged::take().size(), made);

@@ -167,12 +167,13 @@ TEST(ArenaObject, FollowsTheScopesOfItsThread) {
 }
 
 TEST(ArenaObject, NothrowFormCallsTheHandlerAndSwallowsWhatItThrows) {
-    tarn::arena task(limited<tarn_arena_options>());
+    tarn::arena task;
     tarn::arena_scope scope(task);
+    ProcessLimit limit;
     Handler handler(9, [] {
         if (Handler::calls == 2) throw std::bad_alloc();
     });
-    EXPECT_EQ(new (std::nothrow) Token[small_limit], nullptr);
+    EXPECT_EQ(new (std::nothrow) Token[ProcessLimit::bytes / 8], nullptr);
     EXPECT_EQ(Handler::calls, 2);
 }
 

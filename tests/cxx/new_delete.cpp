@@ -54,11 +54,10 @@ TEST(NewDelete, FailsAsTheStandardSays) {
 }
 
 TEST(NewDelete, SucceedsOnceTheHandlerMakesRoom) {
-    tarn::heap heap(limited<tarn_heap_options>());
-    tarn::heap_scope scope(heap);
-    auto reserve = std::make_unique<char[]>(small_limit * 3 / 4);
+    ProcessLimit limit;
+    auto reserve = std::make_unique<char[]>(ProcessLimit::bytes * 3 / 4);
     Handler handler(9, [&] { reserve.reset(); });
-    operator delete(operator new(small_limit * 3 / 4));
+    operator delete(operator new(ProcessLimit::bytes * 3 / 4));
     EXPECT_EQ(Handler::calls, 1);
 }
 

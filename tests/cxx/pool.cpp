@@ -82,15 +82,22 @@ TEST(ObjectPool, RefusesBadOptions) {
     EXPECT_THROW(tarn::object_pool<long>().reserve(SIZE_MAX), std::bad_alloc);
 }
 
-TEST(ObjectPool, CallsTheNewHandlerUntilThereIsRoomOrItGivesUp) {
+TEST(ObjectPool, ThrowsAtItsOwnLimitWithoutTheNewHandler) {
     tarn::object_pool<Wide> pool(limited<tarn_pool_options>());
-    Wide *last = nullptr;
+    Handler handler(3);
+    EXPECT_THROW(for (int i = 0; i < 1000; i++) pool.create(), std::bad_alloc);
+    EXPECT_EQ(Handler::calls, 0);
+}
+
+TEST(ObjectPool, CallsTheNewHandlerUntilTheProcessHasRoomOrItGivesUp) {
+    tarn::object_pool<std::array<char, ProcessLimit::bytes / 8>> pool;
+    ProcessLimit limit;
     {
         Handler handler(3);
-        EXPECT_THROW(for (int i = 0; i < 1000; i++) last = pool.create(), std::bad_alloc);
+        EXPECT_THROW(for (int i = 0; i < 9; i++) pool.create(), std::bad_alloc);
         EXPECT_EQ(Handler::calls, 3);
     }
-    Handler handler(5, [&] { pool.destroy(Handler::calls == 2 ? last : nullptr); });
+    Handler handler(5, [] { tarn_set_limit(Handler::calls == 2 ? 0 : ProcessLimit::bytes); });
     pool.create();
     EXPECT_EQ(Handler::calls, 2);
 }

@@ -6,6 +6,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <functional>
 #include <string>
 #include <vector>
@@ -51,6 +52,12 @@ template <class T>
 inline constexpr bool is_move_only =
     std::is_nothrow_move_constructible_v<T> &&std::is_nothrow_move_assignable_v<T> &&
     !std::is_copy_constructible_v<T> && !std::is_copy_assignable_v<T>;
+
+struct ProcessLimit {
+    static constexpr std::size_t bytes = std::size_t{16} << 20;
+    ProcessLimit() { tarn_set_limit(bytes); }
+    ~ProcessLimit() { tarn_set_limit(0); }
+};
 
 // A new-handler that calls `action`, and gives up after `patience` calls.
 class Handler {

@@ -80,3 +80,17 @@ target_compile_definitions(link_runtime_static PRIVATE CAUGHT=std::bad_alloc HAN
 target_compile_definitions(link_runtime_static_bare PRIVATE CAUGHT=std::exception)
 target_compile_definitions(link_runtime_static_hidden PRIVATE CAUGHT=std::bad_alloc)
 target_compile_definitions(link_runtime_plugin PRIVATE CAUGHT=std::bad_alloc HANDLER=2)
+
+link_case(task_limit_shared task_limit.cpp tarn_malloc_shared)
+link_case(task_limit_archive task_limit.cpp tarn_malloc_static)
+link_test(task_limit_debug task_limit_shared VARIABLES TARN_OPTIONS=debug)
+link_case(task_limit_header task_limit.cpp tarn_shared)
+target_compile_options(link_task_limit_header PRIVATE -include tarn/new_delete.hpp)
+
+foreach(sanitizer thread leak address)
+  link_program(sanitized_${sanitizer} sanitized.c tarn_shared -fsanitize=${sanitizer})
+  target_compile_options(link_sanitized_${sanitizer} PRIVATE -fsanitize=${sanitizer})
+endforeach()
+add_test(NAME link.sanitizers COMMAND python3 -B -m unittest test_sanitizers
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+set_tests_properties(link.sanitizers PROPERTIES ENVIRONMENT PROGRAMS=${CMAKE_CURRENT_BINARY_DIR})

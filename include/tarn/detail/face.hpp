@@ -15,12 +15,17 @@ inline void *general_try_allocate(std::size_t size, std::size_t alignment) noexc
     return alignment <= malloc_alignment ? tarn_malloc(size) : tarn_aligned_alloc(alignment, size);
 }
 
+struct general_attempt {
+    std::size_t size, alignment;
+    void *operator()() const noexcept { return general_try_allocate(size, alignment); }
+};
+
 inline void *general_allocate(std::size_t size, std::size_t alignment = 1) {
-    return or_throw([=] { return general_try_allocate(size, alignment); });
+    return or_throw(general_attempt{size, alignment});
 }
 
 inline void *general_allocate_or_null(std::size_t size, std::size_t alignment = 1) noexcept {
-    return or_null([=] { return general_try_allocate(size, alignment); });
+    return or_null(general_attempt{size, alignment});
 }
 
 // The C calls of a face, under common names. Its header specialises this with

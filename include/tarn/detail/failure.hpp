@@ -2,7 +2,7 @@
 #ifndef TARN_DETAIL_FAILURE_HPP
 #define TARN_DETAIL_FAILURE_HPP
 
-#include <tarn/api.h>
+#include <tarn/heap.h>
 
 #include <cerrno>
 #include <cstddef>
@@ -12,6 +12,7 @@
 #include <exception>
 #include <new>
 #include <stdexcept>
+#include <type_traits>
 
 namespace tarn::detail {
 
@@ -44,11 +45,25 @@ std::exception_ptr capture(Action &&action) noexcept {
 }
 #endif
 
+inline tarn_heap *heap_in_use() noexcept {
+    tarn_heap *heap = tarn_heap_use(nullptr);
+    tarn_heap_use(heap);
+    return heap;
+}
+
+// An attempt on the general allocator, which has no limit of its own unless a heap is in use.
+struct general_attempt;
+
 // After `attempt` has returned null: calls the new-handler and tries again, until there is none.
+// The handler is the process's, and is not called for the limit of one pool, arena or heap. The
+// first answer about that may stem from an older request, so a new attempt confirms it.
 template <class Attempt, class... Args>
 [[gnu::cold, gnu::noinline]] void *retry(Attempt attempt, Args... args) {
-    while (std::new_handler handler = std::get_new_handler()) {
-        handler();
+    bool unlimited = std::is_same_v<Attempt, general_attempt> && !heap_in_use();
+    for (bool confirmed = unlimited; std::new_handler handler = std::get_new_handler();
+         confirmed = true) {
+        if (!unlimited && !tarn_process_refused()) break;
+        if (confirmed) handler();
         if (void *block = attempt(args...)) return block;
     }
     return nullptr;
