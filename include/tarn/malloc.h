@@ -47,7 +47,8 @@ typedef bool tarn_limit_callback(size_t size, void *context);
 void tarn_on_limit(tarn_limit_callback *callback, void *context);
 
 /* Whether the process's limit or the system has refused this thread a request since its last call
- * of this. That tells such a failure from one at the limit of a pool, an arena or a private heap. */
+ * of this. That tells such a failure from one at the limit of a pool, an arena or a private heap.
+ */
 bool tarn_process_refused(void);
 
 /* Registers Tarn's fork handlers now, if they are not yet. They must be older than any that takes a

@@ -1,7 +1,8 @@
 // A pool for each small size, which suits the nodes of containers. See <tarn/multipool.h> for
 // threads and time.
 //
-// Failure: as new. When the multipool's limit is reached, it throws without calling the new-handler.
+// Failure: as new. When the multipool's limit is reached, it throws without calling the
+// new-handler.
 #ifndef TARN_MULTIPOOL_HPP
 #define TARN_MULTIPOOL_HPP
 

@@ -7,6 +7,7 @@
  */
 #include "meta/metadata.h"
 
+#include "os/checker.h"
 #include "os/memory.h"
 
 #include <string.h>
@@ -86,6 +87,7 @@ static bool source_lock_with_room(size_t size) {
             source.bottom = (uintptr_t)start;
             source.top = align_down(source.bottom + growth, SLAB_SIZE);
             source.total += growth;
+            os_checker_ignore_races(start, growth);
         } else { /* another thread was quicker */
             lock_release(&source.lock);
             mapping_destroy(start);

@@ -63,7 +63,8 @@ static NOINLINE void *new_among_others(size_t size, size_t alignment) {
         return new_directly(size, alignment, BY_UNKNOWN);
     size_t whole = size > PTRDIFF_MAX ? size : align_up(max_size(size, 1), alignment);
     void *block;
-    for (unsigned failures = 0; !(block = alignment > 1 ? aligned_alloc(alignment, whole) : malloc(whole));)
+    for (unsigned failures = 0;
+         !(block = alignment > 1 ? aligned_alloc(alignment, whole) : malloc(whole));)
         cxx_new_failed(size, failures++);
     return block;
 }

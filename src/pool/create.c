@@ -6,6 +6,7 @@
 
 #include "malloc/thread.h"
 #include "meta/metadata.h"
+#include "os/checker.h"
 #include "pool/growth.h"
 
 #include <string.h>
@@ -37,7 +38,8 @@ static int fault_in(size_t size, const tarn_pool_options *options) {
 static void start(struct pool *pool, struct depot_shape shape, size_t size,
                   const tarn_pool_options *options) {
     struct depot *depot = &pool->depot;
-    pool->plain = !options->construct && !options->finalize && !depot->watch;
+    pool->plain = !options->construct && !options->finalize && !depot->watch &&
+                  !(shape.shared && os_checker_is_blind());
     pool->size = size;
     pool->construct = options->construct;
     pool->finalize = options->finalize;
@@ -160,6 +162,7 @@ tarn_pool *tarn_pool_create_in(void *buffer, size_t buffer_size, size_t size,
     size_t blocks = blocks_that_fit(&lodging);
     if (!blocks) return out_of_memory();
 
+    if (shape.shared) os_checker_ignore_races(record, header + objects_offset(&lodging, blocks));
     struct pool *pool = memset(record, 0, stack);
     start(pool, shape, size, options);
     front_lend_stack(pool->depot.common->fronts, (struct tarn_slot *)(record + stack),

@@ -1,22 +1,29 @@
 /* Allocating from a pool, freeing to it, and asking about it. */
 #include "pool/pool.h"
 
+#include "os/checker.h"
 #include "pool/growth.h"
 
 /* One object */
 
 static void *take_raw(struct pool *pool) {
     struct depot *depot = &pool->depot;
-    if (!depot->watch) return depot_take(depot, 0);
+    if (!depot->watch) {
+        void *object = depot_take(depot, 0);
+        if (object) os_checker_note_reuse(object);
+        return object;
+    }
     if (depot->stores->stride > budget_tightest(&depot->account.budget)) return out_of_memory();
     return watch_allocate(depot->watch, pool->size, depot->stores->alignment, false);
 }
 
 static void put_raw(struct pool *pool, void *object) {
-    if (pool->depot.watch)
+    if (pool->depot.watch) {
         watch_free(pool->depot.watch, object, SIZE_UNKNOWN);
-    else
-        depot_put(&pool->depot, 0, object);
+        return;
+    }
+    os_checker_note_free(object);
+    depot_put(&pool->depot, 0, object);
 }
 
 static NOINLINE void *take_with_care(struct pool *pool) {

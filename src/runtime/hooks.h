@@ -2,6 +2,11 @@
 #ifndef TARN_RUNTIME_HOOKS_H
 #define TARN_RUNTIME_HOOKS_H
 
+#include "malloc/mode.h"
+
+/* debug/sanitizer.c */
+extern INTERNAL const struct mode sanitizer_mode;
+
 /* heap/. The world is stopped. */
 void private_reset_in_child(void);
 

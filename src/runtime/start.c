@@ -7,6 +7,7 @@
 #include "malloc/thread.h"
 #include "meta/metadata.h"
 #include "os/barrier.h"
+#include "os/checker.h"
 #include "os/memory.h"
 #include "os/process.h"
 #include "runtime/hooks.h"
@@ -39,6 +40,8 @@ static void configure(void) {
     store_relaxed(&page_settings.huge_pages, options.huge_pages);
     if (options.debug) debug_start();
     profile_start_sampling();
+    if (options.watch && !malloc_mode && !load_relaxed(&sampler) && os_checker_is_blind())
+        malloc_mode = &sanitizer_mode;
 }
 
 /* The options are read with the C library's string functions, which a program may have wrapped with

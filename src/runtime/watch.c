@@ -9,6 +9,9 @@
 #include "meta/table_room.h"
 #include "os/checker.h"
 #include "os/message.h"
+#include "page/page.h"
+#include "runtime/hooks.h"
+#include "runtime/maintenance.h"
 #include "runtime/options.h"
 
 #include <string.h>
@@ -23,6 +26,9 @@ struct entry {
 
 struct lock watch_lock = {.rank = RANK_WATCH};
 static struct table table;
+static _Atomic size_t total_bytes;
+
+struct watch process_watch = {.kind = WATCH_PROCESS};
 
 static bool debugging(void) { return malloc_mode && malloc_mode->allocate_watched; }
 static void *object_of(const struct entry *entry) { return (void *)entry->node.key; }
@@ -36,28 +42,37 @@ static bool within_limit(struct watch *watch, size_t size) {
     return !watch->limit || size <= watch->limit - watch_bytes(watch);
 }
 
+static void attach(struct entry *entry, struct watch *watch) {
+    entry->watch = watch;
+    entry->serial = ++watch->allocations;
+    list_push_back(&watch->entries, &entry->link);
+    add_relaxed(&watch->count, 1);
+    add_relaxed(&watch->bytes, entry->size);
+    store_relaxed(&watch->peak, max_size(watch_peak(watch), watch_bytes(watch)));
+}
+
+static void detach(struct entry *entry) {
+    struct watch *watch = entry->watch;
+    list_remove(&watch->entries, &entry->link);
+    subtract_relaxed(&watch->count, 1);
+    subtract_relaxed(&watch->bytes, entry->size);
+}
+
 static bool enlist(struct watch *watch, void *object, size_t size) {
     if (!within_limit(watch, size) || !table_make_room(&table)) return false;
     struct entry *entry = metadata_allocate(sizeof *entry, METADATA_SHARED);
     if (!entry) return false;
-    *entry = (struct entry){.node.key = (uintptr_t)object,
-                            .watch = watch,
-                            .size = size,
-                            .serial = ++watch->allocations};
+    *entry = (struct entry){.node.key = (uintptr_t)object, .size = size};
     table_insert(&table, &entry->node);
-    list_push_back(&watch->entries, &entry->link);
-    add_relaxed(&watch->count, 1);
-    add_relaxed(&watch->bytes, size);
-    store_relaxed(&watch->peak, max_size(watch_peak(watch), watch_bytes(watch)));
+    add_relaxed(&total_bytes, size);
+    attach(entry, watch);
     return true;
 }
 
 static void unlist(struct entry *entry) {
-    struct watch *watch = entry->watch;
+    detach(entry);
     table_remove(&table, &entry->node);
-    list_remove(&watch->entries, &entry->link);
-    subtract_relaxed(&watch->count, 1);
-    subtract_relaxed(&watch->bytes, entry->size);
+    subtract_relaxed(&total_bytes, entry->size);
     metadata_free(entry, sizeof *entry);
 }
 
@@ -70,7 +85,8 @@ static void release(struct watch *watch, void *object, size_t size, enum watch_e
 
 bool watch_wanted(enum watch_kind kind) {
     engine_ensure_started();
-    return debugging() || (kind != WATCH_HEAP && options.watch && os_checker_present());
+    if (debugging() || malloc_mode == &sanitizer_mode) return true;
+    return kind != WATCH_HEAP && options.watch && os_checker_present();
 }
 
 static void *refuse(struct watch *watch) {
@@ -96,21 +112,40 @@ void watch_destroy(struct watch *watch) {
 size_t watch_abandon(struct watch *watch) {
     lock_acquire(&watch_lock);
     size_t count = watch_count(watch);
-    while (watch->entries.first) unlist((struct entry *)watch->entries.first);
+    for (struct entry *entry; (entry = (struct entry *)watch->entries.first);) {
+        if (debugging()) {
+            unlist(entry);
+        } else {
+            detach(entry);
+            attach(entry, &process_watch);
+        }
+    }
     watch->abandoned = true;
     if (!watch->borrowers) metadata_free(watch, sizeof *watch);
     lock_release(&watch_lock);
     return count;
 }
 
+/* The checker's blocks count against the process's limit as if they lay side by side. */
+static void *checker_allocate(struct watch *watch, size_t size, size_t alignment) {
+    if (size > RUN_MOST_BYTES) return NULL;
+    for (unsigned attempt = 0;; attempt++) {
+        void *object = page_limit_allows(pages_for(load_relaxed(&total_bytes) + size))
+                           ? os_checker_allocate(size, alignment, watch != &process_watch)
+                           : NULL;
+        if (object || !maintenance_make_room(size, attempt)) return object;
+    }
+}
+
 void *watch_allocate(struct watch *watch, size_t size, size_t alignment, bool zeroed) {
     if (!within_limit(watch, size)) return refuse(watch);
     void *object = debugging() ? malloc_mode->allocate_watched(watch, size, alignment, zeroed)
-                               : os_checker_allocate(size, alignment);
+                               : checker_allocate(watch, size, alignment);
     if (!object) return refuse(watch);
     if (zeroed && !debugging()) memset(object, 0, size);
     lock_acquire(&watch_lock);
-    bool listed = watch->abandoned || enlist(watch, object, size);
+    bool listed = watch->abandoned ? debugging() || enlist(&process_watch, object, size)
+                                   : enlist(watch, object, size);
     lock_release(&watch_lock);
     if (listed) return object;
     release(watch, object, size, END_FREE);
@@ -136,13 +171,18 @@ bool watch_allocate_beside(const void *object, size_t size, size_t alignment, vo
 static COLD _Noreturn void stop_under_checker(void *object, bool listed) {
     if (listed) message_stop("wrong pool: %p belongs to another pool or arena", object);
     os_checker_free(object);
-    message_stop("invalid pointer %p: not a live object of this pool", object);
+    message_stop("invalid pointer %p: not a live object of this pool or heap", object);
+}
+
+static bool answers_for(const struct watch *watch, const struct entry *entry) {
+    return entry &&
+           (entry->watch == watch || (watch == &process_watch && entry->watch->kind == WATCH_HEAP));
 }
 
 size_t watch_free(struct watch *watch, void *object, size_t size) {
     lock_acquire(&watch_lock);
     struct entry *entry = find(object);
-    bool listed = entry, owned = listed && entry->watch == watch;
+    bool listed = entry, owned = answers_for(watch, entry);
     size_t actual = owned ? entry->size : 0;
     if (owned) unlist(entry);
     lock_release(&watch_lock);
@@ -167,7 +207,7 @@ void watch_forget(const void *object) {
 size_t watch_size_of(struct watch *watch, const void *object) {
     lock_acquire(&watch_lock);
     struct entry *entry = find(object);
-    size_t size = entry && entry->watch == watch ? entry->size : SIZE_UNKNOWN;
+    size_t size = answers_for(watch, entry) ? entry->size : SIZE_UNKNOWN;
     lock_release(&watch_lock);
     return size;
 }

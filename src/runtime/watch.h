@@ -1,6 +1,6 @@
 /* Watched pools, arenas and private heaps. They keep no memory of their own: each object is a block
- * of the debug mode, or of ASan's or Valgrind's malloc, which brings guards, a quarantine and call
- * stacks. A watch lists an owner's objects in the order of their allocation.
+ * of the debug mode, or of a sanitizer's or Valgrind's malloc, which brings guards, a quarantine
+ * and call stacks. A watch lists an owner's objects in the order of their allocation.
  *
  * Any thread may call any of these, with no lock held. Only the inline ones may be called
  * under one. */
@@ -10,7 +10,7 @@
 #include "malloc/mode.h"
 #include "runtime/world.h"
 
-enum watch_kind { WATCH_POOL, WATCH_MULTIPOOL, WATCH_ARENA, WATCH_HEAP };
+enum watch_kind { WATCH_POOL, WATCH_MULTIPOOL, WATCH_ARENA, WATCH_HEAP, WATCH_PROCESS };
 
 /* Why an object ended, for the report of a later use. */
 enum watch_end { END_FREE, END_RESET, END_REWIND, END_DESTROY };
@@ -27,8 +27,12 @@ struct watch {
     struct list entries;
 };
 
-/* Whether an owner that is created now should be watched. Private heaps are only in debug mode,
- * since tarn_free takes their blocks. The option watch=0 keeps ASan and Valgrind out. */
+/* Under a sanitizer the general allocator is watched too: see debug/sanitizer.c. Its watch also
+ * frees and measures the blocks of private heaps, and inherits those of a released one. */
+extern INTERNAL struct watch process_watch;
+
+/* Whether an owner that is created now should be watched. Private heaps are only in one of the two
+ * modes, since tarn_free takes their blocks. The option watch=0 keeps the checkers out. */
 bool watch_wanted(enum watch_kind kind);
 
 /* `name` may be NULL. `limit` bounds the sum of the objects' sizes, or is 0. NULL with ENOMEM. */

@@ -91,6 +91,12 @@ foreach(sanitizer thread leak address)
   link_program(sanitized_${sanitizer} sanitized.c tarn_shared -fsanitize=${sanitizer})
   target_compile_options(link_sanitized_${sanitizer} PRIVATE -fsanitize=${sanitizer})
 endforeach()
+# clang's runtime starts after Tarn's constructors.
+find_program(CLANG clang REQUIRED)
+add_test(NAME link.starts_before_sanitizer COMMAND sh -c [["$@" -o "$0" && "$0" reuse arena]]
+  ./before_sanitizer ${CLANG} -D_GNU_SOURCE -fsanitize=thread -I${PROJECT_SOURCE_DIR}/include
+  -I${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_SOURCE_DIR}/sanitized.c
+  $<TARGET_LINKER_FILE:tarn_malloc_shared> -Wl,-rpath,$<TARGET_FILE_DIR:tarn_malloc_shared>)
 add_test(NAME link.sanitizers COMMAND python3 -B -m unittest test_sanitizers
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(link.sanitizers PROPERTIES ENVIRONMENT PROGRAMS=${CMAKE_CURRENT_BINARY_DIR})

@@ -19,7 +19,8 @@ static void open_face(void) {
     tarn_pool_options shared = {.shared = true, .name = "shared"};
     if (is("pool")) pool = tarn_pool_create(SIZE, &shared);
     if (is("buffer")) pool = tarn_pool_create_in(buffer, sizeof buffer, SIZE, &shared);
-    if (is("multipool")) multipool = tarn_multipool_create(&(tarn_multipool_options){.shared = true});
+    if (is("multipool"))
+        multipool = tarn_multipool_create(&(tarn_multipool_options){.shared = true});
     if (is("heap")) heap = tarn_heap_create(NULL);
 }
 
@@ -58,7 +59,8 @@ static void end_turn(void) { __atomic_fetch_add(&turn, 1, __ATOMIC_RELAXED); }
 
 static void on_threads(void *(*body)(void *), int count) {
     pthread_t threads[THREADS];
-    for (intptr_t i = 0; i < count; i++) REQUIRE(!pthread_create(&threads[i], NULL, body, (void *)i));
+    for (intptr_t i = 0; i < count; i++)
+        REQUIRE(!pthread_create(&threads[i], NULL, body, (void *)i));
     while (count--) pthread_join(threads[count], NULL);
 }
 

@@ -1,5 +1,5 @@
-/* A new that passes the limit of the heap in use throws, and leaves the process's new-handler alone.
-   The process's own limit still calls it. */
+/* A new that passes the limit of the heap in use throws, and leaves the process's new-handler
+   alone. The process's own limit still calls it. */
 #include "cases/case.h"
 
 #include <tarn/heap.hpp>
@@ -25,7 +25,7 @@ int main() {
     options.limit = MIB;
     tarn::heap limited(options), unlimited;
     tarn_set_limit(32 * MIB);
-    CHECK(!malloc(64 * MIB)); /* which must not count against the next request */
+    CHECK(!tarn_malloc(64 * MIB)); /* which must not count against the next request */
     {
         tarn::heap_scope scope(limited);
         CHECK(throws_after(0));

@@ -33,7 +33,9 @@ __attribute__((constructor(101))) static void note_first(void) {
     if (first.noted) return;
     struct stat status = {0};
     int saved = errno;
-    first.open = control(STDERR_FILENO, F_GETFD, 0) == 0 && fstat(STDERR_FILENO, &status) == 0;
+    /* Not fstat, which ThreadSanitizer wraps with code that crashes until it has started. */
+    first.open = control(STDERR_FILENO, F_GETFD, 0) == 0 &&
+                 fstatat(STDERR_FILENO, "", &status, AT_EMPTY_PATH) == 0;
     first.device = status.st_dev;
     first.inode = status.st_ino;
     first.noted = true;

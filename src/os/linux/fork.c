@@ -13,7 +13,6 @@
 #include "os/message.h"
 
 #include <pthread.h>
-#include <time.h>
 
 #ifdef __GLIBC__
 void streams_lock(void) __asm__("_IO_list_lock");
@@ -25,25 +24,35 @@ static void streams_unlock(void) {}
 static void streams_reset(void) {}
 #endif
 
-static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+/* Not a mutex: it is taken before ThreadSanitizer has started, whose wrappers would then crash. */
+enum { OPEN, HELD, AWAITED };
+static _Atomic uint32_t gate;
 static THREAD_LOCAL unsigned gate_depth;
 
+/* Before 2.36, glibc keeps pthread_atfork waiting while the handlers run. Such a caller holds the
+ * gate until the fork is over, and cannot be allocating, so after a while fork goes on without. */
+enum { PATIENCE_MS = 2000 };
+
+static bool gate_take_unless_stuck(void) {
+    if (atomic_compare_exchange_strong(&gate, &(uint32_t){OPEN}, HELD)) return true;
+    for (uint32_t start = os_milliseconds(); atomic_exchange(&gate, AWAITED) != OPEN;) {
+        if (os_milliseconds() - start >= PATIENCE_MS) return false;
+        os_wait(&gate, AWAITED, PATIENCE_MS);
+    }
+    return true;
+}
+
+static void gate_open(void) {
+    if (atomic_exchange(&gate, OPEN) == AWAITED) os_wake_one(&gate);
+}
+
 void os_forks_hold(void) {
-    if (!gate_depth++) pthread_mutex_lock(&gate);
+    if (gate_depth++) return;
+    while (!gate_take_unless_stuck()) continue;
 }
 
 void os_forks_release(void) {
-    if (!--gate_depth) pthread_mutex_unlock(&gate);
-}
-
-/* Before 2.36, glibc keeps pthread_atfork waiting while the handlers run. Such a caller holds the
- * gate until the fork is over, and cannot be allocating, so fork goes on without it. */
-static bool take_gate_unless_stuck(void) {
-    if (pthread_mutex_trylock(&gate) == 0) return true;
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += 2;
-    return pthread_mutex_timedlock(&gate, &deadline) == 0;
+    if (!--gate_depth) gate_open();
 }
 
 static struct handlers {
@@ -58,7 +67,7 @@ static THREAD_LOCAL struct {
 } forking;
 
 static void before_fork(void) {
-    forking.has_gate = !gate_depth++ && take_gate_unless_stuck();
+    forking.has_gate = !gate_depth++ && gate_take_unless_stuck();
     streams_lock();
     forking.handlers = atomic_load(&handler_count);
     for (unsigned i = forking.handlers; i--;)
@@ -69,17 +78,13 @@ static void after_fork_in_parent(void) {
     for (unsigned i = 0; i < forking.handlers; i++)
         if (handlers[i].in_parent) handlers[i].in_parent();
     streams_unlock();
-    if (forking.has_gate) pthread_mutex_unlock(&gate);
+    if (forking.has_gate) gate_open();
     gate_depth--;
 }
 
 static void after_fork_in_child(void) {
     streams_reset();
-    if (forking.has_gate)
-        pthread_mutex_unlock(&gate);
-    else if (gate_depth == 1)
-        pthread_mutex_init(&gate, NULL); /* its holder is gone */
-    gate_depth--;
+    if (!--gate_depth) atomic_store(&gate, OPEN); /* even if another thread had it */
     for (unsigned i = 0; i < forking.handlers; i++)
         if (handlers[i].in_child) handlers[i].in_child();
 }
