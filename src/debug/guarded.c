@@ -188,7 +188,7 @@ static size_t random_below(size_t bound) {
 static bool is_too_early(size_t gap, size_t mean_gap) {
     static _Atomic size_t counted;
     size_t opening = min_size(mean_gap - COUNTDOWN_SURCHARGE, OPENING_BYTES);
-    return counted < opening && (counted += gap) < opening;
+    return counted < opening && atomic_fetch_add(&counted, gap) + gap < opening;
 }
 
 /* The countdown ends more often at a larger block, which is then less often taken. */
