@@ -16,7 +16,6 @@ static const char *const allocator_modules[] = {"libtarn.so*", "libtarn-malloc*"
 static const char *const allocator_symbols[] = {
     "malloc",   "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign",
     "memalign", "valloc", "pvalloc", "_Zn[wa][mj]*", "tarn_*alloc*",  NULL};
-static const char *const sampler_files[] = {"*src/profile/sampler.c", NULL};
 static const char *const system_modules[] = {
     "libc.so*",     "libc-[0-9]*", "libpthread[.-]*", "ld-linux*",     "ld-musl*",    "ld-[0-9]*",
     "libgcc_s.so*", "libc++.so*",  "libc++abi.so*",   "libstdc++.so*", "libstd-*.so", NULL};
@@ -187,7 +186,6 @@ const frame *frame_at(const source_position *at, const char *module_name, uint64
         found->number = frames_made++;
         found->allocator = text_matches(module_name, allocator_modules) ||
                            text_matches(at->symbol, allocator_symbols);
-        found->sampler = text_matches(file, sampler_files);
         found->system =
             found->allocator || text_matches(module_name, system_modules) ||
             text_matches(file, system_files) || text_matches(at->symbol, system_symbols) ||

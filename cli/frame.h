@@ -17,7 +17,6 @@ typedef struct {
     size_t number;     /* from 0 to frame_count() - 1 */
     bool system;       /* in Tarn or in a language's own library: not the user's to change */
     bool allocator;    /* in Tarn's library, or an allocation function such as malloc */
-    bool sampler;      /* in the profiler, where a statically linked Tarn starts its stacks */
 } frame;
 
 /* These stand for a whole stack that is unknown, and for the outer frames of a very deep one. */

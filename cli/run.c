@@ -89,6 +89,7 @@ static void apply_flags(int count, char **arguments) {
                                             {"profile", required_argument, NULL, 'p'},
                                             {"profile-signal", required_argument, NULL, 'g'},
                                             {"profile-every", required_argument, NULL, 'e'},
+                                            {"profile-sample", required_argument, NULL, 'r'},
                                             {"profile-keep", required_argument, NULL, 'k'},
                                             {"options", required_argument, NULL, 'o'},
                                             {"help", no_argument, NULL, 'h'},
@@ -116,8 +117,10 @@ static void apply_flags(int count, char **arguments) {
             add_options(text_format("profile_every=%d", parse_positive(optarg)));
             needs_file = true;
             break;
+        case 'r':
         case 'k': /* the library names a bad value */
-            add_options(text_format("profile_keep=%s", escape_value(optarg)));
+            add_options(text_format("profile_%s=%s", option == 'r' ? "sample" : "keep",
+                                    escape_value(optarg)));
             needs_file = true;
             break;
         default: add_options(optarg); profiled |= names_profile(optarg);

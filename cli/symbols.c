@@ -75,13 +75,23 @@ static void trace_add(trace *stack, const frame *added) {
     stack->frames[stack->depth++] = added;
 }
 
-/* Drops the allocator's own frames. Where it was linked statically, those inside the allocation
- * function have names like any other, and that function may have left by a tail call. */
+/* Where Tarn was linked statically, its functions have names like any other, and the allocation
+ * function may have left by a tail call. But the stack then starts in the sampler, whose file shows
+ * where Tarn's sources are. Returns how many frames at the start are from there. */
+static size_t count_static_frames(const trace *stack) {
+    const char *file = stack->frames[0]->file;
+    const char *sampler = file ? strstr(file, "src/profile/sampler.c") : NULL;
+    size_t count = 0;
+    while (sampler && count < stack->depth && stack->frames[count]->file &&
+           !strncmp(stack->frames[count]->file, file, (size_t)(sampler - file) + strlen("src/")))
+        count++;
+    return count;
+}
+
 static void trace_drop_allocator(trace *stack) {
     size_t first = 0;
     while (first < stack->depth && !stack->frames[first]->allocator) first++;
-    if (first == stack->depth)
-        for (first = 0; first < stack->depth && stack->frames[first]->sampler;) first++;
+    if (first == stack->depth) first = count_static_frames(stack);
     while (first < stack->depth && stack->frames[first]->allocator) first++;
     if (first == stack->depth) return;
     stack->depth -= first;

@@ -192,7 +192,8 @@ static verdict growth_verdict(const report *found) {
             "what blocks hold changed by %s in %s, and any line's gain is too small to tell.",
             size_show_change(held).text, duration.text),
         changes->unclear_most > 0
-            ? text_format("Sampling can hide a gain of %s: let the series run for longer.",
+            ? text_format("Sampling can hide a gain of %s: let the series run for longer, or use a "
+                          "smaller --profile-sample.",
                           size_show(changes->unclear_most).text)
             : "If you suspect a slow leak, let the series run for longer.",
         NULL};
@@ -205,7 +206,7 @@ static void add_refusal(report *found) {
         if (shot->reason != REASON_REFUSAL) continue;
         found->verdicts[found->verdict_count++] =
             (verdict){"refused", "Memory was refused",
-                      text_format("a request for %s failed when the heap had %s resident.",
+                      text_format("Tarn could not get %s more when the heap had %s resident.",
                                   size_show(shot->refused).text, size_show(shot->totals.heap).text),
                       text_format("%s shows that moment.", shot->file), NULL};
         return;

@@ -26,7 +26,7 @@ _Static_assert(sizeof(struct mark) <= sizeof(tarn_arena_mark), "a mark fits in i
 
 UNSYNCHRONISED static void measure(struct owner *owner, size_t *live, size_t *backing) {
     const struct arena *arena = CONTAINER(owner, owner);
-    size_t unused = (uintptr_t)arena->head.high - (uintptr_t)arena->head.low;
+    size_t unused = (uintptr_t)arena->space->high - (uintptr_t)arena->space->low;
     *live = (arena->filled > unused ? arena->filled - unused : 0) + arena->big_bytes;
     *backing = arena->chunk_bytes + arena->spare_bytes + arena->big_bytes;
     if (arena->watch) *live = *backing = watch_bytes(arena->watch);
@@ -78,7 +78,9 @@ tarn_arena *tarn_arena_create(const tarn_arena_options *options) {
         arena->buffer = options->buffer;
         arena->buffer_size = options->buffer_size;
         arena->confined = options->confined;
+        if (!arena->confined) arena->sampled = sampled_open("arena", options->name);
     }
+    arena->space = arena->sampled ? &arena->hidden : &arena->head;
     struct arena *parent = arena_of(options->parent);
     budget_init(&arena->budget, parent ? &parent->budget : NULL, limit);
     arena_open_buffer(arena);
@@ -106,6 +108,7 @@ static void dispose(struct arena *arena) {
         watch_destroy(arena->watch);
     }
     arena_drop_runs(arena, 0);
+    sampled_close(arena->sampled);
     arena_release_spares(arena, 0);
     if (arena->parent) {
         struct lock *lock = record_lock(arena->parent);
@@ -171,8 +174,8 @@ void tarn_arena_destroy(tarn_arena *head) {
 tarn_arena_mark tarn_arena_get_mark(const tarn_arena *head) {
     const struct arena *arena = arena_of(head);
     struct mark mark = {.arena = arena,
-                        .low = head->low,
-                        .high = head->high,
+                        .low = arena->space->low,
+                        .high = arena->space->high,
                         .cleanups = head->cleanups,
                         .filled = arena->filled,
                         .resets = arena->resets,
@@ -209,7 +212,7 @@ void tarn_arena_rewind(tarn_arena *head, tarn_arena_mark opaque) {
     if ((uintptr_t)mark.low < (uintptr_t)arena->start ||
         (uintptr_t)mark.high > (uintptr_t)arena->end)
         misuse_mark(arena, passed);
-    head->low = mark.low;
-    head->high = mark.high;
+    arena->space->low = mark.low;
+    arena->space->high = mark.high;
     arena->filled = mark.filled;
 }

@@ -8,11 +8,13 @@
  * The caller's buffer stands in for a chunk at the bottom of the stack. Runs and children are
  * numbered as they come, so that a mark can tell which came after it.
  *
- * A watched arena (runtime/watch.h) has no runs and never any free space. */
+ * A watched arena (runtime/watch.h) has no runs and never any free space. A sampled one
+ * (runtime/sampled.h) hides its free space from the inline paths, and numbers its blocks too. */
 #ifndef TARN_ARENA_ARENA_H
 #define TARN_ARENA_ARENA_H
 
 #include "runtime/budget.h"
+#include "runtime/sampled.h"
 #include "runtime/world.h"
 
 #include <tarn/arena.h>
@@ -29,6 +31,7 @@ _Static_assert(sizeof(struct piece) <= RUN_RECORD_SIZE, "a piece fits in the rec
 
 struct arena {
     tarn_arena head;
+    tarn_arena *space; /* has `low` and `high`: it is `head`, or `hidden` if the arena is sampled */
     char *start, *end;
     size_t filled; /* what is used of the older chunks, and all of the newest */
     size_t big_bytes;
@@ -44,6 +47,8 @@ struct arena {
     size_t buffer_size;
     bool confined, unwinding;
     struct watch *watch;
+    struct sampled_owner *sampled;
+    tarn_arena hidden;
     struct budget budget;
 
     struct list children; /* the newest last; under the arena's record_lock */

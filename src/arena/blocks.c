@@ -19,8 +19,8 @@
 /* Chunks */
 
 static void set_window(struct arena *arena, char *start, size_t size) {
-    arena->start = arena->head.low = start;
-    arena->end = arena->head.high = start + size;
+    arena->start = arena->space->low = start;
+    arena->end = arena->space->high = start + size;
 }
 
 static void set_chunk_window(struct arena *arena, const struct run *chunk) {
@@ -28,7 +28,7 @@ static void set_chunk_window(struct arena *arena, const struct run *chunk) {
 }
 
 static size_t free_bytes(const struct arena *arena) {
-    return (size_t)(arena->head.high - arena->head.low);
+    return (size_t)(arena->space->high - arena->space->low);
 }
 
 void arena_open_buffer(struct arena *arena) {
@@ -173,6 +173,7 @@ static bool ends_after(const struct list *pieces, uint64_t serial) {
 }
 
 static void drop_runs(struct arena *arena, uint64_t serial) {
+    sampled_free_after(arena->sampled, serial);
     while (ends_after(&arena->bigs, serial)) free_big(arena, (struct run *)arena->bigs.last);
     while (ends_after(&arena->chunks, serial)) {
         struct run *chunk = pop_last(&arena->chunks);
@@ -205,17 +206,17 @@ void arena_start_over(struct arena *arena) {
 /* Allocating */
 
 static void *bump(struct arena *arena, size_t size, size_t alignment) {
-    tarn_arena *head = &arena->head;
+    tarn_arena *space = arena->space;
     size_t room = free_bytes(arena);
     if (size > room) return NULL;
     if (alignment < ALIGNMENT) {
-        char *block = head->high - size;
-        return head->high = block - (uintptr_t)block % alignment;
+        char *block = space->high - size;
+        return space->high = block - (uintptr_t)block % alignment;
     }
-    size_t skipped = -(uintptr_t)head->low & (alignment - 1), rounded = align_up(size, ALIGNMENT);
+    size_t skipped = -(uintptr_t)space->low & (alignment - 1), rounded = align_up(size, ALIGNMENT);
     if (skipped > room || rounded > room - skipped) return NULL;
-    char *block = head->low + skipped;
-    head->low = block + rounded;
+    char *block = space->low + skipped;
+    space->low = block + rounded;
     return block;
 }
 
@@ -226,6 +227,13 @@ static void *allocate_watched(struct arena *arena, size_t size, size_t alignment
     return block;
 }
 
+/* Whoever allocated the caller's buffer answers for the blocks in it. */
+static void *sample(struct arena *arena, void *block, size_t size) {
+    if (likely(!arena->sampled) || (uintptr_t)block - (uintptr_t)arena->buffer < arena->buffer_size)
+        return block;
+    return sampled_allocate(arena->sampled, block, size, ++arena->serial);
+}
+
 static void *allocate(struct arena *arena, size_t size, size_t alignment, bool zeroed) {
     size = max_size(size, 1);
     void *block = bump(arena, size, alignment);
@@ -233,10 +241,11 @@ static void *allocate(struct arena *arena, size_t size, size_t alignment, bool z
         if (arena->watch) return allocate_watched(arena, size, alignment, zeroed);
         if (arena->confined) return out_of_memory();
         if (size > BIG_BYTES || alignment > PAGE_BYTES)
-            return allocate_big(arena, size, alignment, zeroed);
+            return sample(arena, allocate_big(arena, size, alignment, zeroed), size);
         if (!grow(arena, align_up(size, min_size(alignment, ALIGNMENT)))) return NULL;
         block = bump(arena, size, alignment);
     }
+    sample(arena, block, size);
     return zeroed ? memset(block, 0, size) : block;
 }
 
@@ -253,7 +262,7 @@ void *tarn_arena_calloc(tarn_arena *head, size_t count, size_t size) {
 /* Chunks can be neighbours, so a block that ends at `low` may lie in another. */
 static bool is_newest_low(const struct arena *arena, const char *block, size_t size) {
     return (uintptr_t)block >= (uintptr_t)arena->start &&
-           (uintptr_t)block + align_up(size, ALIGNMENT) == (uintptr_t)arena->head.low;
+           (uintptr_t)block + align_up(size, ALIGNMENT) == (uintptr_t)arena->space->low;
 }
 
 void tarn_arena_free(tarn_arena *head, void *block, size_t size) {
@@ -261,14 +270,24 @@ void tarn_arena_free(tarn_arena *head, void *block, size_t size) {
     if (!block) return;
     size = max_size(size, 1);
     struct piece *big = find_big(arena, block);
-    if (big)
+    if (big) {
+        sampled_free(arena->sampled, block);
         free_big(arena, &big->run);
-    else if (arena->watch)
+    } else if (arena->watch) {
         budget_refund(&arena->budget, watch_free(arena->watch, block, size));
-    else if (is_newest_low(arena, block, size))
-        head->low = block;
-    else if (block == head->high && size <= (size_t)(arena->end - head->high))
-        head->high += size;
+    } else if (is_newest_low(arena, block, size)) {
+        arena->space->low = block;
+        sampled_free(arena->sampled, block);
+    } else if (block == arena->space->high && size <= (size_t)(arena->end - arena->space->high)) {
+        arena->space->high += size;
+        sampled_free(arena->sampled, block);
+    }
+}
+
+/* A block that was resized counts as a new one, unless `resized` is NULL. */
+static void *sample_again(struct arena *arena, void *block, void *resized, size_t size) {
+    if (resized) sampled_free(arena->sampled, block);
+    return sample(arena, resized, size);
 }
 
 /* Always moves, so that a stale pointer is caught. The limit sees only the change in size. */
@@ -293,11 +312,11 @@ void *tarn_arena_realloc(tarn_arena *head, void *block, size_t old_size, size_t 
     size = max_size(size, 1);
     if (arena->watch) return resize_watched(arena, block, old_size, size);
     struct piece *big = find_big(arena, block);
-    if (big) return resize_big(arena, big, size);
+    if (big) return sample_again(arena, block, resize_big(arena, big, size), size);
     if (is_newest_low(arena, block, old_size) &&
-        size <= align_down((size_t)(head->high - (char *)block), ALIGNMENT)) {
-        head->low = (char *)block + align_up(size, ALIGNMENT);
-        return block;
+        size <= align_down((size_t)(arena->space->high - (char *)block), ALIGNMENT)) {
+        arena->space->low = (char *)block + align_up(size, ALIGNMENT);
+        return sample_again(arena, block, block, size);
     }
     if (size <= old_size) return block;
     void *moved = tarn_arena_alloc(head, size);

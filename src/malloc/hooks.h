@@ -5,6 +5,7 @@
 
 #include "sync/lock.h"
 
+struct sampled_owner;
 struct tarn_heap;
 
 /* runtime/start.c */
@@ -55,6 +56,15 @@ struct sampler {
     void *(*resize)(void *block, size_t size); /* in place of general_resize */
     void (*forget_heap)(struct tarn_heap *);
     void (*each_lock)(void (*action)(struct lock *));
+    void (*note_refusal)(size_t size);
+
+    /* For pools and arenas, through runtime/sampled.h. */
+    struct sampled_owner *(*open_owner)(const char *kind, const char *name);
+    void (*consider_owned)(struct sampled_owner *, void *block, size_t size, uint64_t serial);
+    void (*forget_owned)(struct sampled_owner *, void *block);
+    void (*follow_owned)(struct sampled_owner *, void *from, void *to);
+    void (*forget_owned_after)(struct sampled_owner *, uint64_t serial);
+    void (*close_owner)(struct sampled_owner *);
 };
 
 /* NULL for none. It may be set at any time, and then stays. */

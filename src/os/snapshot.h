@@ -28,6 +28,10 @@ void os_each_file(const char *prefix, os_file_visitor *visit, void *context);
 
 bool os_process_exists(unsigned long id);
 
+/* Runs `body` apart from whatever the caller was doing: on the stack that ends at `top`, with
+ * signals blocked, and with an os_each_module that waits for no lock of the loader's. */
+void os_call_aside(void *top, void (*body)(void *context), void *context);
+
 /* Has a signal call `handler`, and blocks it in this thread and those that it starts, so that it
  * interrupts none of their calls. Fails for signals that report faults or cannot be caught. */
 bool os_on_signal(int number, void (*handler)(int number));

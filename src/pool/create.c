@@ -38,7 +38,7 @@ static int fault_in(size_t size, const tarn_pool_options *options) {
 static void start(struct pool *pool, struct depot_shape shape, size_t size,
                   const tarn_pool_options *options) {
     struct depot *depot = &pool->depot;
-    pool->plain = !options->construct && !options->finalize && !depot->watch &&
+    pool->plain = !options->construct && !options->finalize && !depot->watch && !depot->sampled &&
                   !(shape.shared && os_checker_is_blind());
     pool->size = size;
     pool->construct = options->construct;
@@ -72,6 +72,8 @@ tarn_pool *tarn_pool_create(size_t size, const tarn_pool_options *options) {
             metadata_free(pool, record_bytes(shape));
             return NULL;
         }
+    } else {
+        pool->depot.sampled = sampled_open("pool", options->name);
     }
     start(pool, shape, size, options);
     depot_register(&pool->depot, options->name);

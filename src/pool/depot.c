@@ -206,6 +206,7 @@ void depot_configure_front(struct depot *depot, size_t index, struct tarn_front 
 void depot_end(struct depot *depot) {
     if (depot->owner.kind) owner_unregister(&depot->owner);
     if (depot->watch) watch_destroy(depot->watch);
+    sampled_close(depot->sampled);
     forget_reserves(depot);
     depot_clear(depot);
     if (is_lodged(depot)) return;

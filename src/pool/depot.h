@@ -14,6 +14,7 @@
 #define TARN_POOL_DEPOT_H
 
 #include "pool/front.h"
+#include "runtime/sampled.h"
 #include "runtime/thread_index.h"
 #include "runtime/watch.h"
 #include "sync/asymmetric.h"
@@ -37,7 +38,8 @@ struct depot {
     struct store *stores;
     struct lane *common; /* the others follow it */
     struct watch *watch; /* if set, every object comes from it, and the stores stay empty */
-    struct lock gate;    /* with the lock, for making, opening or closing a lane */
+    struct sampled_owner *sampled;
+    struct lock gate; /* with the lock, for making, opening or closing a lane */
     struct lock lock;
     struct account account;
     _Atomic size_t outside_bytes; /* the part of the backing that is in no store */

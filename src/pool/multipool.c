@@ -88,33 +88,52 @@ static void free_all_large(struct multipool *pool) {
 
 /* Allocating and freeing */
 
-static NOINLINE void *take_watched(struct depot *depot, size_t alignment, size_t size) {
+ALWAYS_INLINE void *take(struct multipool *pool, size_t alignment, size_t size) {
+    size_t index = tarn_multipool_last_byte(alignment, size) / STEP;
+    return index < pool->depot.store_count ? depot_take(&pool->depot, index)
+                                           : take_large(pool, alignment, size);
+}
+
+ALWAYS_INLINE void put(struct multipool *pool, void *block, size_t alignment, size_t size) {
+    size_t index = tarn_multipool_last_byte(alignment, size) / STEP;
+    if (index < pool->depot.store_count)
+        depot_put(&pool->depot, index, block);
+    else
+        put_large(pool, block, size);
+}
+
+static NOINLINE void *take_observed(struct multipool *pool, size_t alignment, size_t size) {
+    struct depot *depot = &pool->depot;
+    if (!depot->watch)
+        return sampled_allocate(depot->sampled, take(pool, alignment, size), size, 1);
     size_t natural = align_up(size, STEP) % BLOCK_ALIGNMENT ? STEP : BLOCK_ALIGNMENT;
     return watch_allocate(depot->watch, size, max_size(alignment, natural), false);
 }
 
+static NOINLINE void put_observed(struct multipool *pool, void *block, size_t alignment,
+                                  size_t size) {
+    sampled_free(pool->depot.sampled, block);
+    if (pool->depot.watch)
+        watch_free(pool->depot.watch, block, size);
+    else
+        put(pool, block, alignment, size);
+}
+
 void *tarn_multipool_alloc_slowly(tarn_multipool *handle, size_t alignment, size_t size) {
     struct multipool *pool = multipool_of(handle);
-    struct depot *depot = &pool->depot;
     if (unlikely(!size || !is_power_of_two(alignment))) return fail_with(EINVAL);
-    if (unlikely(depot->watch)) return take_watched(depot, alignment, size);
-    size_t index = tarn_multipool_last_byte(alignment, size) / STEP;
-    return index < depot->store_count ? depot_take(depot, index)
-                                      : take_large(pool, alignment, size);
+    return unlikely(pool->observed) ? take_observed(pool, alignment, size)
+                                    : take(pool, alignment, size);
 }
 
 void tarn_multipool_free_slowly(tarn_multipool *handle, void *block, size_t alignment,
                                 size_t size) {
     struct multipool *pool = multipool_of(handle);
-    struct depot *depot = &pool->depot;
-    size_t index = tarn_multipool_last_byte(alignment, size) / STEP;
     if (unlikely(!block)) return;
-    if (unlikely(depot->watch))
-        watch_free(depot->watch, block, size);
-    else if (index < depot->store_count)
-        depot_put(depot, index, block);
+    if (unlikely(pool->observed))
+        put_observed(pool, block, alignment, size);
     else
-        put_large(pool, block, size);
+        put(pool, block, alignment, size);
 }
 
 /* The multipool as a whole */
@@ -140,10 +159,12 @@ tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
         return NULL;
     }
 
+    if (!depot->watch) depot->sampled = sampled_open("pool", options->name);
+    pool->observed = depot->watch || depot->sampled;
     depot_start(depot, shape, (char *)pool + RECORD_BYTES, options->limit);
     depot->account.frugal_below = FRUGAL_BYTES;
     for (size_t index = 0; index < shape.stores; index++) {
-        bool is_inline = index < COUNT_OF(pool->handle.fronts);
+        bool is_inline = !depot->sampled && index < COUNT_OF(pool->handle.fronts);
         growth_configure(&depot->stores[index], &depot->account, (index + 1) * STEP, STEP, 0, 0);
         depot_configure_front(depot, index, is_inline ? &pool->handle.fronts[index] : NULL);
     }
@@ -157,6 +178,7 @@ void tarn_multipool_destroy(tarn_multipool *handle) {
     if (!handle) return;
     struct multipool *pool = multipool_of(handle);
     struct depot_shape shape = {.stores = pool->depot.store_count, .shared = pool->depot.shared};
+    sampled_free_after(pool->depot.sampled, 0);
     free_all_large(pool);
     depot_end(&pool->depot);
     metadata_free(pool, record_bytes(shape));
@@ -165,6 +187,7 @@ void tarn_multipool_destroy(tarn_multipool *handle) {
 void tarn_multipool_clear(tarn_multipool *handle) {
     struct depot *depot = &multipool_of(handle)->depot;
     if (depot->watch) watch_rewind(depot->watch, 0, END_RESET);
+    sampled_free_after(depot->sampled, 0);
     free_all_large(multipool_of(handle));
     depot_lock_all(depot);
     depot_clear(depot);

@@ -10,6 +10,7 @@
 
 struct multipool {
     tarn_multipool handle;
+    bool observed; /* it is watched or sampled */
     struct depot depot;
     struct ledger ledger; /* under the depot's lock, as is the next */
     size_t raiser;        /* the size of the newest larger block, if it raised the peak */

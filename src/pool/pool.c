@@ -11,13 +11,14 @@ static void *take_raw(struct pool *pool) {
     if (!depot->watch) {
         void *object = depot_take(depot, 0);
         if (object) os_checker_note_reuse(object);
-        return object;
+        return sampled_allocate(depot->sampled, object, pool->size, 1);
     }
     if (depot->stores->stride > budget_tightest(&depot->account.budget)) return out_of_memory();
     return watch_allocate(depot->watch, pool->size, depot->stores->alignment, false);
 }
 
 static void put_raw(struct pool *pool, void *object) {
+    sampled_free(pool->depot.sampled, object);
     if (pool->depot.watch) {
         watch_free(pool->depot.watch, object, SIZE_UNKNOWN);
         return;
@@ -144,6 +145,7 @@ void tarn_pool_clear(tarn_pool *handle) {
     struct depot *depot = &pool_of(handle)->depot;
     pool_finalize_all(pool_of(handle));
     if (depot->watch) watch_rewind(depot->watch, 0, END_RESET);
+    sampled_free_after(depot->sampled, 0);
     depot_lock_all(depot);
     depot_clear(depot);
     depot_unlock(depot);

@@ -8,7 +8,7 @@
 
 struct pool {
     tarn_pool handle;
-    bool plain;      /* it has no hooks, and is not watched */
+    bool plain;      /* it has no hooks, and is neither watched nor sampled */
     bool finalizing; /* a clear or a destroy is running `finalize` */
     size_t size;     /* as it was asked for */
     bool (*construct)(void *object, void *context);

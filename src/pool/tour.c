@@ -123,6 +123,7 @@ static void gather(struct depot *depot, bool (*move)(void *, void *, void *), vo
         void *target = store_take_at(store, to.span, to.index);
         depot_unlock(depot);
         bool moved = move(source, target, context);
+        if (moved) sampled_move(depot->sampled, source, target);
         depot_lock(depot);
         store_put(store, moved ? &source : &target, 1);
     }

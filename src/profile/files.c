@@ -51,6 +51,8 @@ void files_name(const char *path) {
 
 bool files_are_named(void) { return file[0]; }
 
+bool files_are_this_process(void) { return own.id == os_process_id(); }
+
 static void name_own(char path[ARCHIVE_PATH_SIZE], enum snapshot_reason reason, unsigned number) {
     char process[32] = "", numbered[16];
     if (own.by_pid) snprintf(process, sizeof process, ".pid%lu", own.id);

@@ -11,6 +11,9 @@ bool files_are_named(void);
 /* In a forked child, starts the files of a new process. */
 void files_note_process(void);
 
+/* Not in a child that came without the fork handlers, as from vfork. */
+bool files_are_this_process(void);
+
 /* These write a snapshot, and return 0 or an error number. The first picks the file by the reason,
  * and says so if it fails. After the snapshot at exit it writes no more. */
 int files_write_own(enum snapshot_reason reason, size_t refused);

@@ -26,7 +26,7 @@ static size_t window_count(const struct window *window, uintptr_t start, uintptr
     return total;
 }
 
-static size_t resident_bytes(struct window *window, uintptr_t start, uintptr_t end) {
+size_t resident_bytes(struct window *window, uintptr_t start, uintptr_t end) {
     size_t total = 0;
     for (; start < end; start = window->end) {
         uintptr_t frame = align_down(start, HUGE_PAGE_BYTES);

@@ -33,6 +33,9 @@ struct occupancy occupancy_of(struct window *window, const struct run *run);
 struct occupancy occupancy_between(struct window *window, const struct run *run, uintptr_t start,
                                    uintptr_t end);
 
+/* Of any stretch of the heap. */
+size_t resident_bytes(struct window *window, uintptr_t start, uintptr_t end);
+
 /* Of mapped memory outside the heap. */
 size_t resident_bytes_outside(uintptr_t start, uintptr_t end);
 

@@ -4,11 +4,13 @@
 
 #include "base/failure.h"
 #include "malloc/thread.h"
+#include "os/memory.h"
 #include "os/message.h"
 #include "os/process.h"
 #include "os/report.h"
 #include "os/snapshot.h"
 #include "profile/files.h"
+#include "profile/peak.h"
 #include "profile/profile.h"
 #include "profile/samples.h"
 #include "profile/snapshot.h"
@@ -17,12 +19,16 @@
 
 #include <errno.h>
 
-enum { LONGEST_SLEEP_MILLISECONDS = 500 };
+enum { LONGEST_SLEEP_MILLISECONDS = 500, REFUSAL_PATIENCE_MILLISECONDS = 2000 };
+
+/* malloc may be called on a fiber, with far less stack than a snapshot needs. */
+#define SIDE_STACK_BYTES (256 * KIB)
 
 /* It guards profile/files.h, and comes before all of the heap's locks. Fork takes it too, as
  * os_each_module requires. */
 static struct lock files_lock;
 
+static char *side_stack;
 static _Atomic uint32_t signalled;
 
 static int write_own_file(enum snapshot_reason reason) {
@@ -30,6 +36,38 @@ static int write_own_file(enum snapshot_reason reason) {
     int error = files_write_own(reason, 0);
     lock_release(&files_lock);
     return error;
+}
+
+struct passing {
+    enum snapshot_reason reason;
+    bool (*claim)(size_t size);
+    size_t size;
+    bool written;
+};
+
+/* Where one write has failed, the next would only repeat the message. */
+static void write_if_claimed(void *context) {
+    static bool failed;
+    struct passing *asked = context;
+    bool is_peak = asked->reason == SNAPSHOT_PEAK;
+    asked->written = files_are_this_process() && asked->claim(asked->size) && !(failed && is_peak);
+    if (asked->written && files_write_own(asked->reason, is_peak ? 0 : asked->size)) failed = true;
+}
+
+/* The lock's holder may be this thread, or be waiting for it. So a peak is let go, and a refusal,
+ * after which the program may abort, waits only for a while. */
+bool profile_write_in_passing(enum snapshot_reason reason, bool (*claim)(size_t), size_t size) {
+    if (locks_bypassed) return false;
+    int error = errno;
+    struct passing asked = {reason, claim, size, false};
+    if (reason == SNAPSHOT_PEAK
+            ? lock_try(&files_lock)
+            : lock_acquire_unless_stuck(&files_lock, REFUSAL_PATIENCE_MILLISECONDS)) {
+        os_call_aside(side_stack + SIDE_STACK_BYTES, write_if_claimed, &asked);
+        lock_release(&files_lock);
+    }
+    errno = error;
+    return asked.written;
 }
 
 bool tarn_profile_active(void) {
@@ -96,6 +134,7 @@ static void after_fork_in_child(void) {
     atomic_store(&signalled, 0);
     if (!files_are_named()) return;
     files_note_process();
+    peak_note_fork();
     start_writer();
 }
 
@@ -116,6 +155,7 @@ void profile_start(void) {
 
     files_name(options.profile);
     os_keep_error_stream();
+    if ((side_stack = os_map(SIDE_STACK_BYTES, 0))) peak_start();
     if (options.profile_signal && !os_on_signal(options.profile_signal, note_signal))
         message_print("signal %d cannot ask for snapshots", options.profile_signal);
     start_writer();

@@ -3,8 +3,13 @@
 #define TARN_PROFILE_PROFILE_H
 
 #include "malloc/mode.h"
+#include "profile/snapshot.h"
 #include "runtime/hooks.h"
 
 extern INTERNAL const struct sampler profiler;
+
+/* Writes a snapshot from inside one of the allocator's calls, if `claim(size)` agrees, and returns
+ * whether it did. Calls of `claim` do not overlap. Needs little stack, and leaves errno alone. */
+bool profile_write_in_passing(enum snapshot_reason reason, bool (*claim)(size_t size), size_t size);
 
 #endif

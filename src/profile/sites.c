@@ -1,4 +1,4 @@
-/* Estimates what each call stack holds and pins.
+/* Estimates what each call stack holds and pins, and how far off that may be.
  *
  * A span's free memory is shared equally among its live blocks, and a sample answers for as many
  * blocks as its weight. The survey knows each class's true totals, so the estimates of a class are
@@ -23,9 +23,12 @@ struct share {
     double blocks, held, pinned;
 };
 
+/* Class 0 has all that is in no span of malloc's: large blocks, and those of owners. */
 struct reckoning {
     struct window window;
+    struct sample *by_class[CLASS_COUNT];
     struct share sums[CLASS_COUNT], scales[CLASS_COUNT];
+    double stretch; /* of all that classes pin */
 };
 
 static void table_each(const struct table *table, void (*visit)(void *node, void *context),
@@ -35,41 +38,55 @@ static void table_each(const struct table *table, void (*visit)(void *node, void
             visit(node, context);
 }
 
-static size_t sample_page(const struct sample *sample) { return page_of(sample->block); }
+/* One sample */
+
+/* An arena's blocks share their run with no record of them, as do a multipool's larger ones. */
+static const struct run *run_of(const struct sample *sample) {
+    size_t page = page_of(sample->block);
+    return !sample->owner || page_tag(page) == TAG_POOL ? page_run(page) : NULL;
+}
+
+static bool is_span(enum run_use use) { return use == USE_SPAN || use == USE_POOL; }
+
+static size_t size_of(const struct sample *sample) {
+    const struct run *run = run_of(sample);
+    if (!run) return sample->size;
+    return is_span(run_use(run)) ? ((const struct span *)run)->block_size : run_bytes(run);
+}
+
+/* A pool without a lock may be in use meanwhile. */
+UNSYNCHRONISED static size_t blocks_in(const struct span *span) {
+    size_t blocks = run_class(&span->run) ? span_use(span).blocks
+                                          : excess_over(span->capacity, span->free_count);
+    return max_size(blocks, 1);
+}
 
 static struct share share_of(const struct sample *sample, struct window *window) {
-    const struct run *run = page_run(sample_page(sample));
-    const struct span *span = (const struct span *)run;
-    struct occupancy found = occupancy_of(window, run);
+    const struct run *run = run_of(sample);
+    uintptr_t start = (uintptr_t)sample->block;
     double part = sample->weight;
-    if (found.use == USE_SPAN)
-        part /= (double)(run_class(run) ? span_use(span).blocks
-                                        : (size_t)span->capacity - span->free_count);
+    if (!run)
+        return (struct share){
+            part, part * (double)resident_bytes(window, start, start + sample->size), 0};
+    struct occupancy found = occupancy_of(window, run);
+    if (is_span(found.use)) part /= (double)blocks_in((const struct span *)run);
     return (struct share){sample->weight, part * (double)found.taken,
                           part * (double)(found.resident - found.taken)};
 }
 
-static void add_to_class(void *sample, void *context) {
+static void add_to_class(void *node, void *context) {
     struct reckoning *reckoning = context;
+    struct sample *sample = node;
+    size_t size_class = sample->owner ? 0 : run_class(run_of(sample));
     struct share share = share_of(sample, &reckoning->window);
-    struct share *sum = &reckoning->sums[run_class(page_run(sample_page(sample)))];
-    sum->blocks += share.blocks;
-    sum->held += share.held;
-    sum->pinned += share.pinned;
+    sample->next_in_class = reckoning->by_class[size_class];
+    reckoning->by_class[size_class] = sample;
+    reckoning->sums[size_class].blocks += share.blocks;
+    reckoning->sums[size_class].held += share.held;
+    reckoning->sums[size_class].pinned += share.pinned;
 }
 
-static void add_to_site(void *node, void *context) {
-    struct reckoning *reckoning = context;
-    const struct sample *sample = node;
-    const struct run *run = page_run(sample_page(sample));
-    size_t size = run_use(run) == USE_SPAN ? ((struct span *)run)->block_size : run_bytes(run);
-    struct share share = share_of(sample, &reckoning->window);
-    struct share scale = reckoning->scales[run_class(page_run(sample_page(sample)))];
-    struct estimate *estimate = &sample->site->estimate;
-    estimate->blocks += share.blocks * scale.blocks;
-    estimate->live += share.blocks * scale.blocks * (double)size;
-    estimate->resident += share.held * scale.held + share.pinned * scale.pinned;
-}
+/* Scaling */
 
 static double scale_to(size_t total, double sum) {
     return (double)total < sum * MOST_SCALE ? (double)total / sum : MOST_SCALE;
@@ -84,14 +101,12 @@ static double stretch_pinned(struct reckoning *reckoning, const struct survey *s
         total += survey->classes[size_class].pinned;
         explained += reckoning->sums[size_class].pinned * reckoning->scales[size_class].pinned;
     }
-    double stretch = scale_to(total, explained);
-    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
-        reckoning->scales[size_class].pinned *= stretch;
-    return (double)total - explained * stretch;
+    reckoning->stretch = scale_to(total, explained);
+    return (double)total - explained * reckoning->stretch;
 }
 
-/* Returns what the samples leave unexplained. Large blocks and those of private heaps, which come
- * under class 0, are of all sizes and are left as they are. */
+/* Returns what the samples leave unexplained. The blocks of class 0 are of all sizes, and are left
+ * as they are. */
 static struct estimate choose_scales(struct reckoning *reckoning, const struct survey *survey) {
     struct estimate rest = {0};
     reckoning->scales[0] = (struct share){1, 1, 1};
@@ -103,28 +118,83 @@ static struct estimate choose_scales(struct reckoning *reckoning, const struct s
         reckoning->scales[size_class] = scale;
         double blocks = (double)row->live_blocks - sum.blocks * scale.blocks;
         rest.blocks += blocks;
-        rest.live += blocks * (double)row->size;
-        rest.resident += (double)row->live - sum.held * scale.held;
+        rest.allocated += blocks * (double)row->size;
+        rest.held += (double)row->live - sum.held * scale.held;
     }
-    rest.resident += stretch_pinned(reckoning, survey);
+    rest.pinned = stretch_pinned(reckoning, survey);
     return rest;
+}
+
+/* Sites */
+
+/* A sample of weight w was picked with a chance of 1/w, so what it adds has a variance of its
+ * square times 1 - 1/w (Horvitz and Thompson). Scaling a class to its total leaves a site with a
+ * share p of it only (1 - p)^2 of its own variance, and gives it p^2 of the others'. Those include
+ * the sites that have no sample at all, for which one more sample stands. */
+static void add_class_to_sites(struct reckoning *reckoning, size_t size_class) {
+    struct share scale = reckoning->scales[size_class];
+    double stretch = size_class ? reckoning->stretch : 1, total = 0, variance = 0, count = 0;
+    for (struct sample *sample = reckoning->by_class[size_class]; sample;
+         sample = sample->next_in_class) {
+        struct share share = share_of(sample, &reckoning->window);
+        share = (struct share){share.blocks * scale.blocks, share.held * scale.held,
+                               share.pinned * scale.pinned};
+        struct estimate *estimate = &sample->site->estimate;
+        estimate->blocks += share.blocks;
+        estimate->allocated += share.blocks * (double)size_of(sample);
+        estimate->held += share.held;
+        estimate->pinned += share.pinned * stretch;
+        estimate->guessed += share.pinned * (stretch - 1);
+
+        double resident = share.held + share.pinned;
+        double own =
+            resident * resident * (share.blocks > 1 ? 1 - 1 / share.blocks : 1 - share.blocks);
+        estimate->in_class += resident;
+        estimate->variance_in_class += own;
+        total += resident, variance += own, count++;
+    }
+    bool matched = size_class && scale.held < MOST_SCALE && total > 0;
+    for (struct sample *sample = reckoning->by_class[size_class]; sample;
+         sample = sample->next_in_class) {
+        struct estimate *estimate = &sample->site->estimate;
+        double p = matched ? estimate->in_class / total : 0, own = estimate->variance_in_class;
+        estimate->variance += (1 - p) * (1 - p) * own + p * p * (variance - own + variance / count);
+        estimate->in_class = estimate->variance_in_class = 0;
+    }
 }
 
 static uint64_t rounded(double value) { return value > 0 ? (uint64_t)(2 * value + 1) / 2 : 0; }
 
+/* Bit by bit, since the library does without libm. */
+static uint64_t square_root(double value) {
+    uint64_t root = 0;
+    for (uint64_t bit = (uint64_t)1 << 52; bit; bit >>= 1)
+        if ((double)(root + bit) * (double)(root + bit) <= value) root += bit;
+    return root;
+}
+
 static void write_site(void *node, void *text) {
     struct site *site = node;
-    size_t depth = min_size(site->depth, FRAME_BUDGET / (samples.sites.count + 1) + 1);
+    struct estimate *found = &site->estimate;
+    size_t depth = min_size(min_size(site->depth, SITE_MOST_FRAMES),
+                            FRAME_BUDGET / (samples.sites.count + 1) + 1);
     text_separate(text);
     text_add(text, "\n{\"stack\":[");
     for (size_t i = 0; i < depth; i++)
         text_add(text, "%s\"0x%" PRIxPTR "\"", i ? "," : "", (uintptr_t)site->frames[i]);
+    text_add(text, "],%s", depth < site->depth ? "\"truncated\":true," : "");
+    if (site->label.kind) {
+        text_add(text, "\"owner\":{\"kind\":\"%s\",\"name\":", site->label.kind);
+        text_add_quoted(text, site->label.name);
+        text_add(text, "},");
+    }
     text_add(text,
-             "],\"samples\":%zu,\"live_blocks\":%" PRIu64 ",\"live\":%" PRIu64
-             ",\"resident\":%" PRIu64 "}",
-             site->samples, rounded(site->estimate.blocks), rounded(site->estimate.live),
-             rounded(site->estimate.resident));
-    site->estimate = (struct estimate){0};
+             "\"samples\":%zu,\"live_blocks\":%" PRIu64 ",\"live\":%" PRIu64
+             ",\"resident\":%" PRIu64 ",\"pinned\":%" PRIu64 ",\"error\":%" PRIu64 "}",
+             site->samples, rounded(found->blocks), rounded(found->allocated),
+             rounded(found->held) + rounded(found->pinned), rounded(found->pinned),
+             square_root(found->variance + found->guessed * found->guessed));
+    *found = (struct estimate){0};
 }
 
 void sites_write(const struct survey *survey, struct text *text) {
@@ -133,9 +203,10 @@ void sites_write(const struct survey *survey, struct text *text) {
         struct reckoning reckoning = {0};
         table_each(&samples.blocks, add_to_class, &reckoning);
         struct site unknown = {.estimate = choose_scales(&reckoning, survey)};
-        table_each(&samples.blocks, add_to_site, &reckoning);
+        for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++)
+            add_class_to_sites(&reckoning, size_class);
         table_each(&samples.sites, write_site, text);
-        if (rounded(unknown.estimate.resident)) write_site(&unknown, text);
+        if (rounded(unknown.estimate.held + unknown.estimate.pinned)) write_site(&unknown, text);
     }
     text_add(text, "]");
 }

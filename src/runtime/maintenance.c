@@ -79,6 +79,8 @@ static bool ask_program(size_t size) {
 /* Under a limit, emptying the caches is often enough, and free pages count for nothing. */
 bool maintenance_make_room(size_t size, unsigned attempt) {
     if (attempt > 0 && !ask_program(size)) {
+        const struct sampler *active = atomic_load(&sampler);
+        if (active) active->note_refusal(size);
         self.refused = true;
         return false;
     }

@@ -15,6 +15,7 @@ struct option_type {
 extern INTERNAL const struct option_type option_switch;     /* bool */
 extern INTERNAL const struct option_type option_size;       /* size_t */
 extern INTERNAL const struct option_type option_limit;      /* size_t */
+extern INTERNAL const struct option_type option_gap;        /* size_t */
 extern INTERNAL const struct option_type option_retention;  /* size_t */
 extern INTERNAL const struct option_type option_huge_pages; /* enum huge_pages */
 extern INTERNAL const struct option_type option_listing;    /* enum leak_listing */

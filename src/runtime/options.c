@@ -12,7 +12,9 @@ struct options options = {.retain = RETAIN_AUTOMATIC,
                           .watch = true,
                           .quarantine = 4 * MIB,
                           .leaks = LEAKS_LOST,
-                          .profile_keep = 64};
+                          .profile_keep = 64,
+                          .profile_sample = 64 * KIB,
+                          .profile_peak = true};
 
 /* An option has the name of its field. */
 #define OPTION(field, type)                                                                        \
@@ -31,7 +33,8 @@ static const struct option {
     OPTION(break_at, option_serial),       OPTION(fail_at, option_serial),
     OPTION(stats, option_switch),          OPTION(profile, option_path),
     OPTION(profile_signal, option_signal), OPTION(profile_every, option_seconds),
-    OPTION(profile_keep, option_count),    OPTION(suppressions, option_input),
+    OPTION(profile_keep, option_count),    OPTION(profile_sample, option_gap),
+    OPTION(profile_peak, option_switch),   OPTION(suppressions, option_input),
     OPTION(guard_sample, option_rate),
 };
 

@@ -27,6 +27,8 @@ struct options {
     bool stats;
     int profile_signal, profile_every; /* 0 for none */
     int profile_keep;
+    size_t profile_sample;
+    bool profile_peak;
     char profile[OPTION_TEXT_SIZE];
 };
 

@@ -1,12 +1,15 @@
 // Programs that mislead a profiler, chosen by the first argument. The tests find each line by its
 // comment.
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
+#include <link.h>
 #include <map>
+#include <mutex>
 #include <poll.h>
 #include <string>
 #include <sys/resource.h>
@@ -117,11 +120,29 @@ static void spike_on_a_fiber() {
     fiber.uc_link = &back;
     makecontext(
         &fiber, [] { spike(4096); }, 0);
-    spike(1024 * MIB); // has the loader bind what the fiber calls
-    free(touch(malloc(1), 1));
     swapcontext(&back, &fiber);
     for (char byte : room.fence)
         if (byte) abort();
+}
+
+// Another thread holds the loader's lock, and waits for a lock that this one holds.
+static void spike_beside_the_loader() {
+    static std::mutex held;
+    static std::atomic<bool> inside;
+    held.lock();
+    std::thread walker([] {
+        dl_iterate_phdr(
+            [](dl_phdr_info *, size_t, void *) {
+                inside = true;
+                std::lock_guard<std::mutex> wait(held);
+                return 1;
+            },
+            nullptr);
+    });
+    while (!inside) usleep(1000);
+    spike(MIB);
+    held.unlock();
+    walker.join();
 }
 
 static void exhaust(size_t address_space) {
@@ -156,6 +177,7 @@ int main(int count, char **arguments) {
     if (name == "deep") descend(first);
     if (name == "spike") spike(first);
     if (name == "fiber") spike_on_a_fiber();
+    if (name == "loader") spike_beside_the_loader();
     if (name == "exhaust") exhaust(first);
     if (name == "poll") wait_in_poll();
     if (name == "killed") leak(100 * MIB), _exit(0);

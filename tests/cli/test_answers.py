@@ -1,5 +1,6 @@
 """Real programs on which the first sentence of a report is easy to get wrong."""
 
+import os
 import shutil
 import sys
 
@@ -57,6 +58,25 @@ class LineTest(AnswerCase):
                 [(row["label"], row["allocated"] // MIB) for row in found["lines"][:2]],
                 [("net/util.c:3", 30), ("db/util.c:3", 20)],
             )
+
+    def test_a_leak_in_a_named_owner_gives_the_owner_and_the_line(self):
+        for face, *flags in ["pool"], ["pool", "shared"], ["multipool"], ["arena"], ["heap"]:
+            with self.subTest(face):
+                self.serve(face, *flags, program=os.environ["OWNERS"])
+                found = self.findings(self.file)
+                self.assert_blames(found, "live", place(face, "owners.c"))
+                owner = f'{face.removeprefix("multi")} "nodes"'
+                self.assertIn(owner, found["verdicts"][0]["finding"])
+                first = found["lines"][0]
+                self.assertAlmostEqual(first["live"], 40 * MIB, delta=3 * first["error"])
+                self.assertLess(first["error"], 4 * MIB)
+
+    def test_a_deep_stack_has_its_true_root_or_is_marked(self):
+        for depth, root, truncated in (200, "main", False), (1000, "descend", True):
+            self.suspect("deep", depth)
+            stack = max(self.findings(self.file)["stacks"], key=lambda row: row["resident"])
+            own = [at["function"] for at in stack["frames"] if "suspects.cpp" in at["place"]]
+            self.assertEqual((own[-1], stack["truncated"]), (root, truncated))
 
     def test_a_program_without_lines_is_blamed_by_function(self):
         program = self.folder / "stripped"
@@ -137,6 +157,16 @@ class GrowthTest(AnswerCase):
         self.assert_blames(found, "growing", line("leak"))
         self.assertEqual(len(found["growth"]["grew"]), 1)
 
+    def test_denser_sampling_finds_a_small_leak_in_the_class_of_the_constant_lines(self):
+        self.suspect("constant", 1000000, 256)
+        self.assertLessEqual(
+            {row["label"] for row in self.series()["growth"]["grew"]}, {line("leak")}
+        )
+        self.suspect("constant", 1000000, 256, flags=["--profile-sample=4K"])
+        found = self.series()
+        self.assert_blames(found, "growing", line("leak"))
+        self.assertEqual(len(found["growth"]["grew"]), 1)
+
     def test_a_leak_comes_before_a_full_cache_and_a_spike_is_no_growth(self):
         self.suspect("server")
         found = self.findings(self.file)
@@ -147,3 +177,46 @@ class GrowthTest(AnswerCase):
         grew, shrank = self.report(self.file).stdout.split("What shrank")
         self.assertNotIn(line("backlog"), grew[grew.index("What grew") :])
         self.assertIn(line("backlog"), shrank)
+
+
+class PeakTest(AnswerCase):
+    def heap(self, found):
+        return found["snapshots"][found["focus"]]["live"] / MIB
+
+    def test_a_process_that_has_shrunk_is_reported_at_its_peak(self):
+        for size in 256, MIB, 182 * MIB:
+            with self.subTest(size):
+                self.suspect("spike", size)
+                found = self.findings(self.file)
+                self.assert_blames(found, "live", line("peak"))
+                self.assertEqual(found["verdicts"][0]["headline"], "Mostly live at the peak")
+                self.assertAlmostEqual(self.heap(found), 182, delta=20)
+                self.assertLess(self.heap(self.findings(self.file, "--at=last")), 1)
+
+    def test_a_process_that_never_exits_leaves_a_peak(self):
+        self.suspect("killed")
+        self.assertEqual(self.names(), ["heap.peak"])
+        found = self.findings(self.file)
+        self.assert_blames(found, "live", line("leak"))
+        self.assertGreater(self.heap(found), 60)
+
+    def test_the_peak_can_be_turned_off(self):
+        self.suspect("spike", MIB, flags=["--options=profile_peak=off"])
+        self.assertEqual(self.names(), ["heap"])
+
+    def test_a_peak_is_written_from_a_small_stack(self):
+        self.suspect("fiber")
+        self.assertGreater(self.load(".peak")["resident"]["live"], 160 * MIB)
+
+    def test_a_peak_waits_for_no_thread_that_is_in_the_loader(self):
+        self.suspect("loader")
+        self.assert_blames(self.findings(self.file), "live", line("peak"))
+
+    def test_a_refusal_leaves_a_snapshot(self):
+        for space, flags in (0, ["--options=limit=64M"]), (160 * MIB, []):
+            with self.subTest(space):
+                self.suspect("exhaust", space, flags=flags)
+                found = self.findings(self.file)
+                self.assert_blames(found, "live", line("exhausts"))
+                self.assertEqual(found["snapshots"][found["focus"]]["reason"], "refusal")
+                self.assertEqual(found["verdicts"][1]["kind"], "refused")

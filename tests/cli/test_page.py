@@ -114,6 +114,12 @@ class PageTest(ProfileCase):
         self.open(self.save(capture(holdings=HOLDINGS | {"compare": (25, 25)})), width=PHONE)
         self.assertRegex(self.box("store::Record::operator<").text, "^…?operator<$")
 
+    def test_a_truncated_stack_gets_no_false_root(self):
+        self.suspect("deep", 1000)
+        self.open(self.file)
+        names = [box.text.split(" · ")[0] for box in self.all(".flame button")]
+        self.assertEqual(names[:4], ["all", "(truncated stack)", "descend", "leak"])
+
     def test_a_real_series_fits_a_phone(self):
         self.suspect("server")
         self.open(self.file, width=PHONE)

@@ -21,6 +21,7 @@ static inline double weight_of(const void *block) {
 static inline void assert_no_samples(void) {
     assert_int_equal(samples.blocks.count, 0);
     assert_int_equal(samples.sites.count, 0);
+    assert_int_equal(samples.bytes, 0);
 }
 
 #endif

@@ -15,6 +15,8 @@
 
 enum { SMALLEST_PAGE = 4096 };
 
+THREAD_LOCAL bool loader_lock_shunned;
+
 /* If the headers do not say where they are themselves, they are on the file's first page. */
 bool loader_program(struct dl_phdr_info *program) {
     uintptr_t headers = getauxval(AT_PHDR);
@@ -103,7 +105,8 @@ __attribute__((constructor(101))) static void note_process(void) {
 }
 
 int loader_each(loader_visitor *visit, void *context) {
-    if (os_single_threaded() || !first_process || os_process_id() == first_process)
+    if (os_single_threaded() ||
+        (!loader_lock_shunned && (!first_process || os_process_id() == first_process)))
         return dl_iterate_phdr(visit, context);
     struct os_peeker own, *outer = peeker;
     if (!outer && os_peeker_open(&own) == 0) peeker = &own;

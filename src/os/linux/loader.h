@@ -11,6 +11,9 @@
 typedef int loader_visitor(struct dl_phdr_info *module, size_t size, void *context);
 int loader_each(loader_visitor *visit, void *context);
 
+/* Set by a thread that may hold a lock for which the holder of the loader's is waiting. */
+extern INTERNAL THREAD_LOCAL bool loader_lock_shunned;
+
 /* From `visit`: copies bytes of that module, unless it has been unloaded meanwhile. */
 bool loader_read(const struct dl_phdr_info *module, void *to, uintptr_t from, size_t size);
 

@@ -2,6 +2,7 @@
 #include "os/snapshot.h"
 
 #include "base/bits.h"
+#include "os/linux/loader.h"
 #include "os/linux/syscall.h"
 
 #include <errno.h>
@@ -126,6 +127,43 @@ void os_each_file(const char *prefix, os_file_visitor *visit, void *context) {
 
 bool os_process_exists(unsigned long id) {
     return id && id <= INT_MAX && system_call(SYS_kill, id, 0) != -ESRCH;
+}
+
+/* A register that calls preserve keeps the old stack pointer. Nothing is live afterwards, so those
+ * that they do not preserve need no mention. The frame pointer lets a walk find the old stack. */
+__attribute__((no_sanitize("address"))) static NOINLINE void
+call_on_stack(void *top, void (*body)(void *), void *context) {
+    void *frame = __builtin_frame_address(0);
+#if defined(__x86_64__)
+    __asm__ volatile("mov %%rsp, %%rbx\n\tmov %1, %%rsp\n\tcall *%2\n\tmov %%rbx, %%rsp"
+                     : "+D"(context), "+S"(top), "+d"(body), "+a"(frame)
+                     :
+                     : "rbx", "rcx", "r8", "r9", "r10", "r11", "cc", "memory");
+#elif defined(__i386__)
+    __asm__ volatile(
+        "mov %%esp, %%esi\n\tlea -12(%1), %%esp\n\tpush %0\n\tcall *%2\n\tmov %%esi, %%esp"
+        : "+a"(context), "+c"(top), "+d"(body), "+D"(frame)
+        :
+        : "esi", "cc", "memory");
+#else
+    register void *x0 __asm__("x0") = context, *x1 __asm__("x1") = top, *x3 __asm__("x3") = frame;
+    register void (*x2)(void *) __asm__("x2") = body;
+    __asm__ volatile("mov x19, sp\n\tmov sp, %1\n\tblr %2\n\tmov sp, x19"
+                     : "+r"(x0), "+r"(x1), "+r"(x2), "+r"(x3)
+                     :
+                     : "x19", "x30", "cc", "memory");
+#endif
+}
+
+void os_call_aside(void *top, void (*body)(void *context), void *context) {
+    /* Through a pointer, so that the compiler assumes nothing of the registers that it leaves. */
+    void (*volatile call)(void *, void (*)(void *), void *) = call_on_stack;
+    uint64_t all = UINT64_MAX, before = 0;
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    loader_lock_shunned = true;
+    call(top, body, context);
+    loader_lock_shunned = false;
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof all);
 }
 
 static void mask_signal(int how, int number) {

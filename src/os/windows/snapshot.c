@@ -92,6 +92,12 @@ bool os_process_exists(unsigned long id) {
     return running;
 }
 
+/* Even a fiber's stack can grow here, and the list of modules is a copy. */
+void os_call_aside(void *top, void (*body)(void *context), void *context) {
+    (void)top;
+    body(context);
+}
+
 /* No other process can send one. */
 bool os_on_signal(int number, void (*handler)(int number)) {
     (void)number, (void)handler;
