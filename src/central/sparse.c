@@ -238,12 +238,12 @@ static size_t purge_shard(struct central *central, enum purge_cause cause, size_
 
 static size_t find_surplus(enum purge_cause cause, size_t sparse) {
     if (cause == PURGE_EVERYTHING) return SIZE_MAX;
-    if (sparse <= DIRTY_FLOOR) return 0;
+    if (sparse <= PURGE_STEP) return 0;
     size_t held = page_counts().held, rest = excess_over(held * PAGE_BYTES, sparse);
     size_t retained = min_size(purge_retained(held), sparse / PAGE_BYTES) * PAGE_BYTES;
     if (load_relaxed(&page_settings.retain) != RETAIN_AUTOMATIC) return sparse - retained;
-    size_t bearable = cause == PURGE_AFTER_FREES ? rest / 2 + retained : rest / 8;
-    return excess_over(sparse - DIRTY_FLOOR, bearable);
+    if (cause != PURGE_AFTER_FREES) return excess_over(sparse, DIRTY_FLOOR + rest / 8);
+    return excess_over(sparse - retained, purge_sees_collapse(held) ? 0 : DIRTY_FLOOR + rest / 2);
 }
 
 size_t central_purge(enum purge_cause cause, size_t most) {

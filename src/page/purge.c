@@ -55,6 +55,10 @@ size_t purge_retained(size_t held) {
     return retained + min_size(retained, held);
 }
 
+bool purge_sees_collapse(size_t held) {
+    return load_relaxed(&learnt.recently_purged) > held + PAGES(DIRTY_FLOOR);
+}
+
 /* Passing runs on */
 
 struct run *heap_spare_huge_pages(struct page_heap *heap, struct run *run) {
@@ -260,8 +264,9 @@ static struct surplus find_surplus(void) {
     size_t used = dirty + pages_in_state(RUN_MUZZY), allowed = purge_retained(counts.held);
     size_t fragments = 0, misfits = 0, firm = 0;
     if (load_relaxed(&page_settings.retain) == RETAIN_AUTOMATIC) {
-        allowed += PAGES(DIRTY_FLOOR) + counts.held / 8;
-        fragments = min_size(counts.held / 2, PAGES(MOST_DIRTY_FRAGMENTS));
+        bool collapsing = purge_sees_collapse(counts.held);
+        allowed += collapsing ? counts.held / 32 : PAGES(DIRTY_FLOOR) + counts.held / 8;
+        fragments = collapsing ? 0 : min_size(counts.held / 2, PAGES(MOST_DIRTY_FRAGMENTS));
         firm = excess_over(dirty, PAGES(MOST_DIRTY_FIRMLY) + counts.held / 2);
 
         /* At a new peak, many free pages have just been of no use. */
@@ -288,6 +293,9 @@ static size_t remove_surplus(struct surplus surplus) {
     purged += purge_used(heap, share_of(left, page_heap_used_pages(heap), used), os_page_granule(),
                          false);
     purge_note_purged(purged);
+    size_t held = page_counts().held;
+    if (purge_sees_collapse(held) && purge_retained(held) < PAGES(DIRTY_FLOOR))
+        EACH_PAGE_HEAP(heap) sweep_heap(heap, purging(RUN_FRESH, SIZE_MAX));
 
     struct sweep sweep = purging(RUN_DIRTY, surplus.firm ? find_surplus().firm : 0);
     sweep.to = RUN_MUZZY;

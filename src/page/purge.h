@@ -28,6 +28,10 @@ size_t purge_all(bool desperate);
  * for, when `held` are in use. */
 size_t purge_retained(size_t held);
 
+/* Whether more has just been purged than is still in use. The program has then dropped most of what
+ * it had, and may not call again for long, so nothing is kept for it but what has been learnt. */
+bool purge_sees_collapse(size_t held);
+
 /* What the limit learns from: pages that were purged, and pages that are being made resident. */
 void purge_note_purged(size_t pages);
 void purge_note_needed(size_t pages);
