@@ -86,6 +86,17 @@ static size_t take_blocks(struct central *central, struct bin *bin, void **block
     return total;
 }
 
+/* A span of few blocks reaches few sets of the processor's cache, so each starts at another line,
+ * as far as its unused end allows. */
+static size_t choose_colour(const struct run *run, size_t size_class) {
+    enum { SETS = 4 * KIB / CACHE_LINE, STRIDE = 11 };
+    static THREAD_LOCAL uint32_t turn;
+    uint32_t size = classes.size[size_class];
+    if (size < KIB || size_class > LONE_CLASS) return 0;
+    uint32_t places = (uint32_t)run_bytes(run) % size / CACHE_LINE + 1;
+    return turn++ * STRIDE % SETS * min_size(places, SETS) / SETS;
+}
+
 /* Blocks of about an OS page or less are dense by nature, and a bin that needs more spans will use
  * them up. */
 static bool create_span_and_lock(unsigned shard, size_t bin, unsigned flags) {
@@ -98,9 +109,11 @@ static bool create_span_and_lock(unsigned shard, size_t bin, unsigned flags) {
         flags |= PAGE_PREFAULT;
     struct run *run = page_take(shard, classes.pages[size_class], 1, flags);
     if (!run) return false;
-    if (!dense) density_note(size_class, run, run->start, size);
+    size_t colour = choose_colour(run, size_class);
+    if (!dense) density_note(size_class, run, run->start + colour * CACHE_LINE, size);
 
     struct span *span = span_format(run, size, NULL, NULL);
+    run->colour = (uint8_t)colour;
     store_relaxed(&run->label, (uint16_t)(shard_tag(shard) + bin));
     lock_acquire(&central->lock);
     central_add(central, span);
@@ -297,7 +310,7 @@ UNSYNCHRONISED struct block_info central_inspect(const void *block) {
     const struct span *span = span_of(block);
     unsigned label = atomic_load_explicit(&span->run.label, memory_order_acquire);
     size_t size_class = class_of_bin(label & TAG_BIN_MASK), size = classes.size[size_class];
-    size_t offset = (size_t)((const char *)block - span->run.start);
+    size_t offset = (size_t)((const char *)block - span_base(span));
     size_t index = (size_t)((uint64_t)offset * classes.reciprocal[size_class] >> RECIPROCAL_SHIFT);
     bool plain = index * size == offset && index < span->capacity &&
                  !(span->inline_bits[index / 64] >> index % 64 & 1) &&

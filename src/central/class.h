@@ -5,8 +5,8 @@
  * multiple of 256 is a little larger, and from 1 KiB up every class is an odd multiple of 64. That
  * also fits a power of two plus a header. One more class does the same for 64 KiB.
  *
- * Aligned requests have classes of their own, after those. Spans start on a page, so a block is as
- * aligned as its class's size is. */
+ * Aligned requests have classes of their own, after those. Their spans start on a page, so a
+ * block is as aligned as its class's size is. */
 #ifndef TARN_CENTRAL_CLASS_H
 #define TARN_CENTRAL_CLASS_H
 

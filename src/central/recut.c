@@ -35,17 +35,17 @@ static size_t find_free(const struct survivors *survivors, size_t granules, size
 }
 
 static size_t capacity_for(const struct span *span, size_t block_size) {
-    return min_size(run_bytes(&span->run) / block_size, SPAN_INLINE_BLOCKS);
+    return min_size(span_room(span) / block_size, SPAN_INLINE_BLOCKS);
 }
 
 static size_t granule_of(const struct span *span, const void *block) {
-    return (size_t)((const char *)block - span->run.start) / BLOCK_ALIGNMENT;
+    return (size_t)((const char *)block - span_base(span)) / BLOCK_ALIGNMENT;
 }
 
 size_t span_survivor_size(const struct span *span, const void *block) {
     const struct survivors *survivors = span_survivors(span);
     size_t first = granule_of(span, block), end = first + 1;
-    if (!survivors || !bit_at(survivors->covered, first)) return 0;
+    if (!survivors || first >= SURVIVOR_GRANULES || !bit_at(survivors->covered, first)) return 0;
     if (!bit_at(survivors->starts, first) || (uintptr_t)block % BLOCK_ALIGNMENT)
         misuse_interior_pointer(block);
     for (; end < SURVIVOR_GRANULES; end = align_down(end, 64) + 64) {
@@ -76,6 +76,7 @@ bool span_plan_recut(const struct span *span, size_t block_size, struct survivor
     const struct survivors *old = span_survivors(span);
     size_t bytes = run_bytes(&span->run), granules = span->block_size / BLOCK_ALIGNMENT;
     if (bytes > USUAL_SPAN || block_size > bytes / 2) return false;
+    if (span_offset(span) && block_size % (2 * CACHE_LINE) == 0) return false; /* may be aligned */
     *plan = old ? *old : (struct survivors){0};
     for (size_t index = 0; (index = span_find(span, index, false)) < span->capacity; index++) {
         if (old && is_overlapped(old, index, granules)) continue;

@@ -17,7 +17,7 @@
 
 enum { SURVIVOR_GRANULES = USUAL_SPAN / BLOCK_ALIGNMENT };
 
-/* A bit for each 16 bytes of the span. */
+/* A bit for each 16 bytes from the span's first block on. */
 struct survivors {
     uint64_t starts[SURVIVOR_GRANULES / 64], covered[SURVIVOR_GRANULES / 64];
 };

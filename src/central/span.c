@@ -17,6 +17,7 @@ struct span *span_format_part(struct run *run, size_t block_size, size_t capacit
                               void *owner) {
     struct span *span = (struct span *)run;
     uint32_t size = (uint32_t)block_size;
+    run->colour = 0;
     span->owner = owner;
     span->free_bits = bits ? bits : span->inline_bits;
     span->block_size = size;
@@ -44,7 +45,7 @@ size_t span_take(struct span *span, void **blocks, size_t count) {
     count = min_size(count, span->free_count);
     span->free_count = (uint16_t)(span->free_count - count);
     size_t size = span->block_size;
-    uintptr_t first = (uintptr_t)span->run.start;
+    uintptr_t first = (uintptr_t)span_base(span);
     void **end = blocks + count;
     for (uint64_t *word = span->free_bits; blocks < end; word++, first += 64 * size) {
         uint64_t bits = *word;
@@ -118,7 +119,8 @@ static size_t sum_gaps(const struct span *span, size_t end, size_t (*each)(char 
     for (size_t first, next = 0; (first = span_find(span, next, true)) < span->capacity;) {
         next = span_find(span, first, false);
         size_t to = next < span->capacity ? next * span->block_size : end;
-        total += each(span_block(span, first), to - first * span->block_size);
+        char *start = first ? span_block(span, first) : span->run.start;
+        total += each(start, (size_t)(span_base(span) + to - start));
     }
     return total;
 }

@@ -50,13 +50,26 @@ static inline uint32_t reciprocal_of(size_t block_size) {
     return (uint32_t)(SPAN_MOST_BYTES - 1) / (uint32_t)block_size + 1;
 }
 
+static inline size_t span_offset(const struct span *span) {
+    return (size_t)span->run.colour * CACHE_LINE;
+}
+
+/* From the first block to the end of the run. */
+static inline size_t span_room(const struct span *span) {
+    return run_bytes(&span->run) - span_offset(span);
+}
+
+ALWAYS_INLINE char *span_base(const struct span *span) {
+    return span->run.start + span_offset(span);
+}
+
 ALWAYS_INLINE void *span_block(const struct span *span, size_t index) {
-    return span->run.start + index * span->block_size;
+    return span_base(span) + index * span->block_size;
 }
 
 /* The index of a block. Stops the program on any other address in the span. */
 ALWAYS_INLINE size_t span_index(const struct span *span, const void *block) {
-    size_t offset = (size_t)((const char *)block - span->run.start);
+    size_t offset = (size_t)((const char *)block - span_base(span));
     size_t index = (size_t)((uint64_t)offset * span->reciprocal >> RECIPROCAL_SHIFT);
     if (unlikely(index * span->block_size != offset || index >= span->capacity))
         misuse_interior_pointer(block);
@@ -85,7 +98,7 @@ size_t span_put_streak(struct span *span, void *const *blocks, size_t count);
 size_t span_find(const struct span *span, size_t index, bool free);
 
 /* The bytes of the whole OS pages on which every block is free, and the same after purging them.
- * `end` is where the last free block may reach to, as an offset. Neither changes the span. */
+ * `end` is how far from the first block the last free one may reach. Neither changes the span. */
 size_t span_purgeable(const struct span *span, size_t end);
 size_t span_purge_gaps(const struct span *span, size_t end);
 

@@ -143,7 +143,7 @@ struct batch {
 
 /* The end of a span that was cut again may hold a survivor. */
 static size_t free_end(const struct span *span) {
-    return span_survivors(span) ? (size_t)span->capacity * span->block_size : run_bytes(&span->run);
+    return span_survivors(span) ? (size_t)span->capacity * span->block_size : span_room(span);
 }
 
 /* A span that blocks are still coming back to may soon be empty, so it gets a second chance. */

@@ -38,7 +38,7 @@ static void validate_span(struct run *run, void *context) {
     for (size_t page = run_first(run); page < run_end(run); page++)
         ASSERT(page_run_if_tagged(page, span_tag(span)) == run);
     ASSERT(span->block_size == classes.size[class_of_bin(bin)]);
-    ASSERT(span->capacity == min_size(bytes / span->block_size, SPAN_INLINE_BLOCKS));
+    ASSERT(span->capacity == min_size(span_room(span) / span->block_size, SPAN_INLINE_BLOCKS));
     ASSERT(!span_is_empty(span) && span->list != SPAN_AWAY);
     ASSERT((span->list == SPAN_FULL) == !span->free_count);
     validate_bits(span);

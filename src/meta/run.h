@@ -32,8 +32,11 @@ struct run {
     struct link link;
     char *start;
     uint32_t pages;
-    uint8_t heap;  /* the number of the page heap that it goes back to */
-    uint8_t state; /* once it is taken: RUN_DIRTY, unless it was all zero then */
+    uint8_t heap; /* the number of the page heap that it goes back to */
+    union {
+        uint8_t state;  /* when it has just been taken: RUN_DIRTY, unless it is all zero */
+        uint8_t colour; /* of a span: how many cache lines lie before its first block */
+    };
     _Atomic uint16_t label;
 };
 

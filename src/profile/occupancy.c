@@ -70,7 +70,7 @@ UNSYNCHRONISED static size_t span_taken_bytes(const struct span *span) {
 
 static size_t span_taken_between(struct window *window, const struct span *span, uintptr_t start,
                                  uintptr_t end) {
-    size_t total = 0, next = (start - (uintptr_t)span->run.start) / span->block_size;
+    size_t total = 0, next = excess_over(start, (uintptr_t)span_base(span)) / span->block_size;
     for (size_t first; (first = span_find(span, next, false)) < span->capacity;) {
         if ((uintptr_t)span_block(span, first) >= end) break;
         next = span_find(span, first, true);

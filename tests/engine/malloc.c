@@ -188,7 +188,7 @@ TEST(equal_buffers_start_in_different_sets_of_the_processors_cache) {
     for (size_t size = 512; size <= 4 * MIB; size += size & (size - 1) ? size / 3 : size / 2) {
         size_t in_set[SETS] = {0};
         for (size_t i = 0; i < BUFFERS; i++)
-            assert_true(++in_set[(uintptr_t)tarn_malloc(size) / CACHE_LINE % SETS] <= BUFFERS / 2);
+            assert_true(++in_set[(uintptr_t)tarn_malloc(size) / CACHE_LINE % SETS] <= BUFFERS / 8);
     }
 }
 
