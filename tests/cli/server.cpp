@@ -23,23 +23,23 @@ NOINLINE static void *filled(size_t size) {
     return kept = memset(malloc(size), 1, size); // wrapper
 }
 
-// One record for each hundred temporaries of the same size, of which there are 60 MiB. A size of 0
-// stands for all from 1 to 511.
+// Of 60 MiB of temporaries, one in every 2 KiB stays as a record. They come from one line, so the
+// allocator cannot keep them apart. A size of 0 stands for all from 1 to 511.
 NOINLINE static void pin(size_t given) {
-    std::vector<char *> temporaries(60 * MIB / (given ? given : 256));
-    for (size_t i = 0; i < temporaries.size(); i++) {
-        size_t size = given ? given : 1 + i * 37 % 511;
-        temporaries[i] = new char[size]();
-        if (i % 100 == 0) kept = new char[size](); // record
-    }
-    for (char *temporary : temporaries) delete[] temporary;
+    size_t mean = given ? given : 256;
+    std::vector<char *> temporaries(60 * MIB / mean);
+    for (size_t i = 0; i < temporaries.size(); i++)
+        temporaries[i] = new char[given ? given : 1 + i * 37 % 511](); // record
+    for (size_t i = 0; i < temporaries.size(); i++)
+        if (i % (2048 / mean)) delete[] temporaries[i];
 }
 
+// Nor can it tell these two calls apart, which reach the wrapper at one depth.
 NOINLINE static void pin_through_wrapper(size_t size) {
     std::vector<void *> temporaries(60 * MIB / size);
     for (size_t i = 0; i < temporaries.size(); i++) {
         temporaries[i] = filled(size);
-        if (i % 100 == 0) filled(size); // wrapped record
+        if (i % (2048 / size) == 0) filled(size); // wrapped record
     }
     for (void *temporary : temporaries) free(temporary);
 }

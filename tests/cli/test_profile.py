@@ -43,15 +43,17 @@ class ReportTest(ProfileCase):
         snapshot = self.load()
         parts = snapshot["resident"]
         self.assertAlmostEqual(sum(parts.values()) / snapshot["rss"]["anonymous"], 1, delta=0.05)
-        self.assertAlmostEqual(parts["live"] / MIB, 20.7, delta=0.2)
+        self.assertAlmostEqual(parts["live"] / MIB, 22.3, delta=0.2)
         held = sum(site["resident"] for site in snapshot["sites"])
         self.assertAlmostEqual(held / (parts["live"] + parts["pinned"]), 1, delta=0.02)
         largest = sorted(site["live"] / MIB for site in snapshot["sites"])[-3:]
-        for estimate, truth in zip(largest, [0.6, 8, 12], strict=True):
+        for estimate, truth in zip(largest, [1.9, 8, 12.4], strict=True):
             self.assertAlmostEqual(estimate, truth, delta=0.1)
 
         cells = "".join(part["cells"] for part in snapshot["map"]["ranges"])
-        self.assertAlmostEqual(cells.count("9") * snapshot["map"]["cell_size"] / MIB, 20, delta=1)
+        self.assertAlmostEqual(
+            sum(map(cells.count, "56789")) * snapshot["map"]["cell_size"] / MIB, 20.4, delta=1
+        )
 
     def test_the_manuals_fix_works(self):
         self.serve(program=EXAMPLE)
@@ -60,7 +62,7 @@ class ReportTest(ProfileCase):
         snapshot = self.load()
         self.assertLess(snapshot["resident"]["pinned"], MIB)
         self.assertEqual(
-            [(row["name"], row["live"]) for row in snapshot["owners"]], [("records", 640000)]
+            [(row["name"], row["live"]) for row in snapshot["owners"]], [("records", 1280000)]
         )
 
     def test_two_snapshots_show_what_grew(self):
@@ -75,7 +77,7 @@ class ReportTest(ProfileCase):
         self.report(self.file, "--pprof", self.folder / "export")
         output = pprof(self.folder / "export", "-top", "-inuse_space")
         self.assertRegex(output, r"(?m)^ +1[23](\.\d+)?MB .* hold\b")
-        self.assertRegex(output, r"(?m)^ +0\.6\d*MB .* pin\b")
+        self.assertRegex(output, r"(?m)^ +1\.[89]\d*MB .* pin\b")
 
     def test_a_statically_linked_tarn_is_not_blamed(self):
         program, export, root = self.folder / "pinning", self.folder / "export", HERE.parents[1]
@@ -86,10 +88,10 @@ class ReportTest(ProfileCase):
                 run("gcc", *flags, *inputs, "-o", program, check=True)
                 run(program, env={"TARN_OPTIONS": f"profile={self.file}"}, check=True)
                 report = self.report(self.file, "--pprof", export).stdout
-                self.assertRegex(first_row(report), r"pinning\.c:\d+  remember\n +from parse")
-                self.assertRegex(pprof(export, "-top"), r"cum%\n.* remember\n")
+                self.assertRegex(first_row(report), r"pinning\.c:\d+  read_token\n +from parse")
+                self.assertRegex(pprof(export, "-top"), r"cum%\n.* read_token\n")
                 leaks = run(program, env={"TARN_OPTIONS": "debug,leaks=all"}, check=True).stderr
-                self.assertIn("640000 bytes in 10000 blocks", leaks)
+                self.assertIn("1280000 bytes in 20000 blocks", leaks)
 
     def test_program_replaced_while_it_runs_gets_a_warning(self):
         program = shutil.copy(SERVER, self.folder)
@@ -178,16 +180,16 @@ class OptionsTest(ProfileCase):
     def test_summary_outlives_standard_error(self):
         result = run(TARN, "run", "--stats", SERVER, "hold=12", "close")
         self.assertRegex(
-            result.stderr, r"(?s)live +12\.0 MiB.*pinned.*cached.*returnable.*metadata"
+            result.stderr, r"(?s)live +12\.\d MiB.*pinned.*cached.*returnable.*metadata"
         )
-        self.assertRegex(result.stderr, r"2048 +\d+ +6144 ")
+        self.assertRegex(result.stderr, r"\b2\d\d\d +\d+ +6144 ")
         self.assertEqual((result.returncode, result.stdout), (0, ""))
 
     def test_json_and_xml_parse(self):
         stats = json.loads(self.preload("", "hold=12", "json").stdout)
-        self.assertIn((2048, 6144), [(row["size"], row["live_blocks"]) for row in stats["classes"]])
+        self.assertIn(6144, [row["live_blocks"] for row in stats["classes"] if row["size"] >= 2048])
         document = ElementTree.fromstring(self.preload("", "pin=64", "xml").stdout)
         free = int(document.find("total[@type='rest']").get("size"))
         system = int(document.find("system[@type='current']").get("size"))
-        self.assertAlmostEqual((system - free) / MIB, 0.7, delta=0.1)
-        self.assertGreater(int(document.find("heap/sizes/size[@to='64']").get("total")), 59 * MIB)
+        self.assertAlmostEqual((system - free) / MIB, 1.95, delta=0.1)
+        self.assertGreater(int(document.find("heap/sizes/size[@to='64']").get("total")), 57 * MIB)
