@@ -22,37 +22,37 @@ enum { DEFAULT_MAX_SIZE = 128, MOST_MAX_SIZE = 1024 };
 /* Larger blocks */
 
 /* Counts the bytes before the block is asked for, so that the limit holds among threads too. */
-static bool charge(struct depot *depot, size_t size) {
-    struct budget *budget = &depot->account.budget;
+static bool charge(struct pool_core *core, size_t size) {
+    struct budget *budget = &core->account.budget;
     if (size > min_size(budget_tightest(budget), RUN_MOST_BYTES)) return false;
     if (budget_charge_bytes(budget, size)) return true;
-    depot_lock_all(depot);
-    depot_reclaim(depot);
-    depot_unlock(depot);
+    core_lock_all(core);
+    core_reclaim(core);
+    core_unlock(core);
     return budget_charge_bytes(budget, size);
 }
 
 static NOINLINE void *take_large(struct multipool *pool, size_t alignment, size_t size) {
-    struct depot *depot = &pool->depot;
-    if (!charge(depot, size)) return out_of_memory();
+    struct pool_core *core = &pool->core;
+    if (!charge(core, size)) return out_of_memory();
     void *block = general_allocate(size, alignment, false);
-    depot_lock(depot);
+    core_lock(core);
     bool listed = block && ledger_add(&pool->ledger, block, size);
     if (listed) {
-        pool->raiser = account_bytes(&depot->account) > depot->account.peak ? size : 0;
-        account_note_peak(&depot->account, account_bytes(&depot->account));
-        add_relaxed(&depot->outside_bytes, size);
+        pool->raiser = account_bytes(&core->account) > core->account.peak ? size : 0;
+        account_note_peak(&core->account, account_bytes(&core->account));
+        add_relaxed(&core->outside_bytes, size);
     }
-    depot_unlock(depot);
+    core_unlock(core);
     if (listed) return block;
     if (block) general_free(block);
-    budget_refund(&depot->account.budget, size);
+    budget_refund(&core->account.budget, size);
     return out_of_memory();
 }
 
-static void discharge(struct depot *depot, size_t size) {
-    budget_refund(&depot->account.budget, size);
-    subtract_relaxed(&depot->outside_bytes, size);
+static void discharge(struct pool_core *core, size_t size) {
+    budget_refund(&core->account.budget, size);
+    subtract_relaxed(&core->outside_bytes, size);
 }
 
 /* An array that has just made way for a larger one, at a new peak, is seldom needed again. */
@@ -64,13 +64,13 @@ static void purge_and_free(void *block) {
 }
 
 static NOINLINE void put_large(struct multipool *pool, void *block, size_t size) {
-    depot_lock(&pool->depot);
+    core_lock(&pool->core);
     size_t listed = ledger_remove(&pool->ledger, block);
-    discharge(&pool->depot, listed);
+    discharge(&pool->core, listed);
     bool outgrown = size >= LEAST_OUTGROWN_BYTES && size < pool->raiser;
     pool->raiser = 0;
-    depot_unlock(&pool->depot);
-    if (!listed) store_refuse(block);
+    core_unlock(&pool->core);
+    if (!listed) slab_list_refuse(block);
     if (listed != size)
         message_stop("wrong size: %p has %zu bytes, and was freed as a block of %zu", block, listed,
                      size);
@@ -78,11 +78,11 @@ static NOINLINE void put_large(struct multipool *pool, void *block, size_t size)
 }
 
 static void free_all_large(struct multipool *pool) {
-    depot_lock(&pool->depot);
+    core_lock(&pool->core);
     struct ledger ledger = pool->ledger;
     pool->ledger = (struct ledger){0};
-    discharge(&pool->depot, load_relaxed(&pool->depot.outside_bytes));
-    depot_unlock(&pool->depot);
+    discharge(&pool->core, load_relaxed(&pool->core.outside_bytes));
+    core_unlock(&pool->core);
     ledger_end(&ledger, general_free);
 }
 
@@ -90,31 +90,30 @@ static void free_all_large(struct multipool *pool) {
 
 ALWAYS_INLINE void *take(struct multipool *pool, size_t alignment, size_t size) {
     size_t index = tarn_multipool_last_byte(alignment, size) / STEP;
-    return index < pool->depot.store_count ? depot_take(&pool->depot, index)
-                                           : take_large(pool, alignment, size);
+    return index < pool->core.class_count ? core_take(&pool->core, index)
+                                          : take_large(pool, alignment, size);
 }
 
 ALWAYS_INLINE void put(struct multipool *pool, void *block, size_t alignment, size_t size) {
     size_t index = tarn_multipool_last_byte(alignment, size) / STEP;
-    if (index < pool->depot.store_count)
-        depot_put(&pool->depot, index, block);
+    if (index < pool->core.class_count)
+        core_put(&pool->core, index, block);
     else
         put_large(pool, block, size);
 }
 
 static NOINLINE void *take_observed(struct multipool *pool, size_t alignment, size_t size) {
-    struct depot *depot = &pool->depot;
-    if (!depot->watch)
-        return sampled_allocate(depot->sampled, take(pool, alignment, size), size, 1);
+    struct pool_core *core = &pool->core;
+    if (!core->watch) return sampled_allocate(core->sampled, take(pool, alignment, size), size, 1);
     size_t natural = align_up(size, STEP) % BLOCK_ALIGNMENT ? STEP : BLOCK_ALIGNMENT;
-    return watch_allocate(depot->watch, size, max_size(alignment, natural), false);
+    return watch_allocate(core->watch, size, max_size(alignment, natural), false);
 }
 
 static NOINLINE void put_observed(struct multipool *pool, void *block, size_t alignment,
                                   size_t size) {
-    sampled_free(pool->depot.sampled, block);
-    if (pool->depot.watch)
-        watch_free(pool->depot.watch, block, size);
+    sampled_free(pool->core.sampled, block);
+    if (pool->core.watch)
+        watch_free(pool->core.watch, block, size);
     else
         put(pool, block, alignment, size);
 }
@@ -138,8 +137,8 @@ void tarn_multipool_free_slowly(tarn_multipool *handle, void *block, size_t alig
 
 /* The multipool as a whole */
 
-static size_t record_bytes(struct depot_shape shape) {
-    return RECORD_BYTES + depot_extra_bytes(shape);
+static size_t record_bytes(struct core_shape shape) {
+    return RECORD_BYTES + core_extra_bytes(shape);
 }
 
 tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
@@ -149,73 +148,73 @@ tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
 
     unsigned shard = thread_shard();
     size_t max_size = align_up(options->max_size ? options->max_size : DEFAULT_MAX_SIZE, STEP);
-    struct depot_shape shape = {.stores = max_size / STEP, .shared = options->shared};
+    struct core_shape shape = {.classes = max_size / STEP, .shared = options->shared};
     struct multipool *pool = metadata_allocate(record_bytes(shape), shard);
     if (!pool) return out_of_memory();
-    struct depot *depot = &pool->depot;
+    struct pool_core *core = &pool->core;
     if (watch_wanted(WATCH_MULTIPOOL) &&
-        !(depot->watch = watch_create(WATCH_MULTIPOOL, options->name, options->limit))) {
+        !(core->watch = watch_create(WATCH_MULTIPOOL, options->name, options->limit))) {
         metadata_free(pool, record_bytes(shape));
         return NULL;
     }
 
-    if (!depot->watch) depot->sampled = sampled_open("pool", options->name);
-    pool->observed = depot->watch || depot->sampled;
-    depot_start(depot, shape, (char *)pool + RECORD_BYTES, options->limit);
-    depot->account.frugal_below = FRUGAL_BYTES;
-    for (size_t index = 0; index < shape.stores; index++) {
-        bool is_inline = !depot->sampled && index < COUNT_OF(pool->handle.fronts);
-        growth_configure(&depot->stores[index], &depot->account, (index + 1) * STEP, STEP, 0, 0);
-        depot_configure_front(depot, index, is_inline ? &pool->handle.fronts[index] : NULL);
+    if (!core->watch) core->sampled = sampled_open("pool", options->name);
+    pool->observed = core->watch || core->sampled;
+    core_start(core, shape, (char *)pool + RECORD_BYTES, options->limit);
+    core->account.frugal_below = FRUGAL_BYTES;
+    for (size_t index = 0; index < shape.classes; index++) {
+        bool is_inline = !core->sampled && index < COUNT_OF(pool->handle.fronts);
+        growth_configure(&core->slabs[index], &core->account, (index + 1) * STEP, STEP, 0, 0);
+        core_configure_cache(core, index, is_inline ? &pool->handle.fronts[index] : NULL);
     }
     for (size_t index = 0; shape.shared && index < COUNT_OF(pool->handle.fronts); index++)
-        front_seal_path(&pool->handle.fronts[index]);
-    depot_register(depot, options->name);
+        local_cache_seal_front(&pool->handle.fronts[index]);
+    core_register(core, options->name);
     return &pool->handle;
 }
 
 void tarn_multipool_destroy(tarn_multipool *handle) {
     if (!handle) return;
     struct multipool *pool = multipool_of(handle);
-    struct depot_shape shape = {.stores = pool->depot.store_count, .shared = pool->depot.shared};
-    sampled_free_after(pool->depot.sampled, 0);
+    struct core_shape shape = {.classes = pool->core.class_count, .shared = pool->core.shared};
+    sampled_free_after(pool->core.sampled, 0);
     free_all_large(pool);
-    depot_end(&pool->depot);
+    core_end(&pool->core);
     metadata_free(pool, record_bytes(shape));
 }
 
 void tarn_multipool_clear(tarn_multipool *handle) {
-    struct depot *depot = &multipool_of(handle)->depot;
-    if (depot->watch) watch_rewind(depot->watch, 0, END_RESET);
-    sampled_free_after(depot->sampled, 0);
+    struct pool_core *core = &multipool_of(handle)->core;
+    if (core->watch) watch_rewind(core->watch, 0, END_RESET);
+    sampled_free_after(core->sampled, 0);
     free_all_large(multipool_of(handle));
-    depot_lock_all(depot);
-    depot_clear(depot);
-    depot_unlock(depot);
+    core_lock_all(core);
+    core_clear(core);
+    core_unlock(core);
 }
 
 tarn_multipool_stats tarn_multipool_get_stats(tarn_multipool *handle) {
-    struct depot *depot = &multipool_of(handle)->depot;
-    depot_lock(depot);
+    struct pool_core *core = &multipool_of(handle)->core;
+    core_lock(core);
     tarn_multipool_stats stats = {.blocks = multipool_of(handle)->ledger.table.count,
-                                  .used = load_relaxed(&depot->outside_bytes),
-                                  .backing = account_bytes(&depot->account)};
-    for (size_t index = 0; index < depot->store_count; index++) {
-        size_t live = depot_live(depot, index);
+                                  .used = load_relaxed(&core->outside_bytes),
+                                  .backing = account_bytes(&core->account)};
+    for (size_t index = 0; index < core->class_count; index++) {
+        size_t live = core_live(core, index);
         stats.blocks += live;
-        stats.used += live * depot->stores[index].stride;
+        stats.used += live * core->slabs[index].stride;
     }
-    if (depot->watch) {
-        stats.blocks = watch_count(depot->watch);
-        stats.used = stats.backing = watch_bytes(depot->watch);
-        depot->account.peak = watch_peak(depot->watch);
+    if (core->watch) {
+        stats.blocks = watch_count(core->watch);
+        stats.used = stats.backing = watch_bytes(core->watch);
+        core->account.peak = watch_peak(core->watch);
     }
-    stats.peak = max_size(depot->account.peak, stats.backing);
-    depot_unlock(depot);
+    stats.peak = max_size(core->account.peak, stats.backing);
+    core_unlock(core);
     return stats;
 }
 
 size_t tarn_multipool_trim(tarn_multipool *handle) {
-    depot_lock_all(&multipool_of(handle)->depot);
-    return depot_trim_and_unlock(&multipool_of(handle)->depot);
+    core_lock_all(&multipool_of(handle)->core);
+    return core_trim_and_unlock(&multipool_of(handle)->core);
 }

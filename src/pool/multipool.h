@@ -1,9 +1,9 @@
-/* The record behind a tarn_multipool: a depot with a store for each class, and a ledger of the
- * blocks that are larger. */
+/* The record behind a tarn_multipool: a pool core with a slab list for each class, and a ledger of
+ * the blocks that are larger. */
 #ifndef TARN_POOL_MULTIPOOL_H
 #define TARN_POOL_MULTIPOOL_H
 
-#include "pool/depot.h"
+#include "pool/core.h"
 #include "pool/ledger.h"
 
 #include <tarn/multipool.h>
@@ -11,8 +11,8 @@
 struct multipool {
     tarn_multipool handle;
     bool observed; /* it is watched or sampled */
-    struct depot depot;
-    struct ledger ledger; /* under the depot's lock, as is the next */
+    struct pool_core core;
+    struct ledger ledger; /* under the pool core's lock, as is the next */
     size_t raiser;        /* the size of the newest larger block, if it raised the peak */
 };
 

@@ -1,8 +1,8 @@
-/* The record behind a tarn_pool: a depot with one store, and the hooks. */
+/* The record behind a tarn_pool: a pool core with one slab list, and the hooks. */
 #ifndef TARN_POOL_POOL_H
 #define TARN_POOL_POOL_H
 
-#include "pool/depot.h"
+#include "pool/core.h"
 
 #include <tarn/pool.h>
 
@@ -14,7 +14,7 @@ struct pool {
     bool (*construct)(void *object, void *context);
     void (*finalize)(void *object, void *context);
     void *context;
-    struct depot depot;
+    struct pool_core core;
 };
 
 static inline struct pool *pool_of(tarn_pool *handle) { return (struct pool *)handle; }

@@ -7,11 +7,9 @@
 
 #include "support/test.h"
 
-void check_depot(struct depot *depot);
+void check_core(struct pool_core *core);
 
-static inline void check_pool(tarn_pool *pool) { check_depot(&pool_of(pool)->depot); }
-static inline void check_multipool(tarn_multipool *pool) {
-    check_depot(&multipool_of(pool)->depot);
-}
+static inline void check_pool(tarn_pool *pool) { check_core(&pool_of(pool)->core); }
+static inline void check_multipool(tarn_multipool *pool) { check_core(&multipool_of(pool)->core); }
 
 #endif

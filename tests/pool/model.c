@@ -278,7 +278,7 @@ static void run_pool(uint64_t seed, size_t size) {
     model.pool = model.buffer ? tarn_pool_create_in(model.buffer, model.buffer_size, size, options)
                               : tarn_pool_create(size, options);
     assert_non_null(model.pool);
-    assert_int_equal(!!pool_of(model.pool)->depot.watch, watched && !model.buffer);
+    assert_int_equal(!!pool_of(model.pool)->core.watch, watched && !model.buffer);
 
     for (int steps = 0; steps < 100; steps++) {
         step();

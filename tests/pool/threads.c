@@ -141,7 +141,7 @@ static void *take_a_share(void *unused) {
     return unused;
 }
 
-TEST(at_the_limit_no_lane_keeps_objects_from_the_others) {
+TEST(at_the_limit_no_cache_keeps_objects_from_the_others) {
     pool = tarn_pool_create(24, &(tarn_pool_options){.shared = true, .limit = MIB});
     start_threads(take_a_share, NULL);
     join_threads();
@@ -172,7 +172,7 @@ int main(void) {
         cmocka_unit_test(objects_of_a_buffer_pass_between_threads),
         cmocka_unit_test(blocks_of_a_multipool_pass_between_threads),
         cmocka_unit_test(a_forked_child_can_use_a_busy_pool),
-        cmocka_unit_test(at_the_limit_no_lane_keeps_objects_from_the_others),
+        cmocka_unit_test(at_the_limit_no_cache_keeps_objects_from_the_others),
         cmocka_unit_test(freeing_null_goes_past_a_shared_handle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

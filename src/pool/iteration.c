@@ -1,15 +1,18 @@
 /* Showing a pool's live objects to a callback: to list, finalise or move them. */
 #include "pool/pool.h"
 
-static struct span *first_span(struct store *store) { return (struct span *)store->toured.first; }
+static struct span *first_span(struct slab_list *slabs) {
+    return (struct span *)slabs->iterated.first;
+}
 static struct span *next_span(struct span *span) { return (struct span *)span->run.link.next; }
 
-/* With the fronts drained, the bitmaps tell the whole truth. The fronts stay closed to the end. */
-static void begin_tour(struct depot *depot) {
-    depot_lock_all(depot);
-    depot_drain(depot);
-    store_begin_tour(depot->stores);
-    depot_unlock(depot);
+/* With the local caches drained, the bitmaps tell the whole truth. The local caches stay closed to
+ * the end. */
+static void begin_iteration(struct pool_core *core) {
+    core_lock_all(core);
+    core_drain(core);
+    slab_list_begin_iteration(core->slabs);
+    core_unlock(core);
 }
 
 /* Listing */
@@ -37,20 +40,20 @@ static int visit_span(struct span *span, struct visitor visitor) {
 }
 
 int tarn_pool_each(tarn_pool *handle, int (*visit)(void *object, void *context), void *context) {
-    struct depot *depot = &pool_of(handle)->depot;
+    struct pool_core *core = &pool_of(handle)->core;
     struct visitor visitor = {visit, context};
-    if (depot->watch) return watch_each(depot->watch, visit_watched, &visitor);
+    if (core->watch) return watch_each(core->watch, visit_watched, &visitor);
 
-    begin_tour(depot);
+    begin_iteration(core);
     int result = 0;
     /* Spans that the visitor adds come after this one, and would let it go on for ever. */
-    struct span *last = (struct span *)depot->stores->toured.last;
-    for (struct span *span = first_span(depot->stores); span && !result;
+    struct span *last = (struct span *)core->slabs->iterated.last;
+    for (struct span *span = first_span(core->slabs); span && !result;
          span = span == last ? NULL : next_span(span))
         result = visit_span(span, visitor);
-    depot_lock(depot);
-    store_end_tour(depot->stores);
-    depot_unlock(depot);
+    core_lock(core);
+    slab_list_end_iteration(core->slabs);
+    core_unlock(core);
     return result;
 }
 
@@ -61,7 +64,7 @@ static int finalize_one(void *object, void *context) {
 }
 
 void pool_finalize_all(struct pool *pool) {
-    if (pool->depot.stores->tours || pool->finalizing)
+    if (pool->core.slabs->iterations || pool->finalizing)
         message_stop("a pool was cleared or destroyed from inside one of its callbacks");
     if (!pool->finalize) return;
     pool->finalizing = true;
@@ -114,33 +117,33 @@ static bool find_room(struct finger *to, struct finger from) {
     }
 }
 
-static void gather(struct depot *depot, bool (*move)(void *, void *, void *), void *context) {
-    struct store *store = depot->stores;
-    struct span *last = (struct span *)store->toured.last;
-    struct finger to = {first_span(store), 0}, from = {last, last->capacity};
+static void gather(struct pool_core *core, bool (*move)(void *, void *, void *), void *context) {
+    struct slab_list *slabs = core->slabs;
+    struct span *last = (struct span *)slabs->iterated.last;
+    struct finger to = {first_span(slabs), 0}, from = {last, last->capacity};
     while (find_object(&from, to.span) && find_room(&to, from)) {
         void *source = span_block(from.span, from.index);
-        void *target = store_take_at(store, to.span, to.index);
-        depot_unlock(depot);
+        void *target = slab_list_take_at(slabs, to.span, to.index);
+        core_unlock(core);
         bool moved = move(source, target, context);
-        if (moved) sampled_move(depot->sampled, source, target);
-        depot_lock(depot);
-        store_put(store, moved ? &source : &target, 1);
+        if (moved) sampled_move(core->sampled, source, target);
+        core_lock(core);
+        slab_list_put(slabs, moved ? &source : &target, 1);
     }
 }
 
 size_t tarn_pool_compact(tarn_pool *handle, bool (*move)(void *from, void *to, void *context),
                          void *context) {
-    struct depot *depot = &pool_of(handle)->depot;
-    struct store *store = depot->stores;
-    if (store->tours) message_stop("a pool was compacted from inside one of its callbacks");
-    begin_tour(depot);
-    depot_lock(depot);
-    sort_by_fullness(&store->toured);
-    if (store->toured.first) gather(depot, move, context);
-    depot_unlock(depot);
+    struct pool_core *core = &pool_of(handle)->core;
+    struct slab_list *slabs = core->slabs;
+    if (slabs->iterations) message_stop("a pool was compacted from inside one of its callbacks");
+    begin_iteration(core);
+    core_lock(core);
+    sort_by_fullness(&slabs->iterated);
+    if (slabs->iterated.first) gather(core, move, context);
+    core_unlock(core);
 
-    depot_lock_all(depot);
-    store_end_tour(store);
-    return depot_trim_and_unlock(depot);
+    core_lock_all(core);
+    slab_list_end_iteration(slabs);
+    return core_trim_and_unlock(core);
 }
