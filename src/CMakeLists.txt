@@ -57,6 +57,11 @@ if(TARN_TESTS) # clang-tidy would read each source a second time
   set_target_properties(tarn_core PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endif()
 
+# Its signal handler also runs in ThreadSanitizer's own thread, which cannot run instrumented code.
+if(TARN_SANITIZE)
+  set_source_files_properties(os/linux/pause.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+endif()
+
 # Apart, so that a static link that wants only the fixed heap gets only that.
 tarn_objects(tarn_fixed_heap fixed/fixed.c)
 

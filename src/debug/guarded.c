@@ -21,7 +21,7 @@ enum { SLOTS = 1024, MOST_LIVE = SLOTS - SLOTS / 8, PLACES = 4096 };
 #define MOST_RESIDENT (4 * MIB)
 #define OPENING_BYTES (2 * MIB)
 
-/* The automatic rate. A block costs about 25 microseconds, so the pace bounds that at 0.5%. */
+/* The automatic rate. A block costs about 35 microseconds, so the pace bounds that at 0.7%. */
 enum { AUTOMATIC_RATE = 10000, PACE_MILLISECONDS = 5, BURST = 16 };
 
 struct frames {

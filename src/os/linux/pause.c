@@ -15,6 +15,7 @@
 #include <ucontext.h>
 
 enum { RESERVED_SIGNAL = 33, PATIENCE_MILLISECONDS = 2000 };
+enum { FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129 };
 enum { ASKED, HELD, GONE };
 
 struct paused {
@@ -93,7 +94,7 @@ SIGNAL_HANDLER static void on_signal(int number, siginfo_t *info, void *context)
     take_context(thread, &((ucontext_t *)context)->uc_mcontext);
     thread->record = (uintptr_t)pthread_self();
     thread->state = HELD;
-    while (!threads.resumed) os_wait(&threads.resumed, 0, PATIENCE_MILLISECONDS);
+    while (!threads.resumed) system_call(SYS_futex, &threads.resumed, FUTEX_WAIT_PRIVATE, 0);
 }
 
 /* It stays, for threads that take the signal late. */
@@ -198,7 +199,7 @@ void os_pause_threads(void *room, const void *own_stack) {
 
 void os_resume_threads(void) {
     threads.resumed = 1;
-    for (size_t i = 1; i < threads.count; i++) os_wake_one(&threads.resumed);
+    if (threads.count > 1) system_call(SYS_futex, &threads.resumed, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
 void os_each_saved_registers(os_range_visitor *visit, void *context) {
