@@ -24,7 +24,8 @@ enum span_list {
 struct bin {
     struct list spans[SPAN_LISTS];
     _Atomic size_t free_blocks;
-    _Atomic size_t blocks; /* free or not */
+    _Atomic size_t blocks;   /* free or not */
+    _Atomic size_t taken_at; /* of one of malloc's: its shard's count of takes at its last */
 };
 
 /* Moves a span to the front or the back of a list, or to none. */

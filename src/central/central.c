@@ -139,11 +139,14 @@ size_t central_take(unsigned shard, size_t bin, void **blocks, size_t count) {
     if (unlikely(!bins) && !(bins = create_bins(central))) return 0;
     size_t taken = 0;
     lock_acquire(&central->lock);
+    add_relaxed(&central->takes, 1);
+    store_relaxed(&bins[bin].taken_at, load_relaxed(&central->takes));
     for (bool found = false;; found = true) {
         size_t more = take_blocks(central, &bins[bin], blocks + taken, count - taken);
         lock_release(&central->lock);
         taken += more;
-        if (taken * 2 >= count || (found && !more) || !find_span_and_lock(shard, bin)) return taken;
+        if (taken >= (count < 4 ? 1 : count) || (found && !more) || !find_span_and_lock(shard, bin))
+            return taken;
     }
 }
 

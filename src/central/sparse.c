@@ -4,6 +4,7 @@
 #include "central/state.h"
 
 #include "central/shard.h"
+#include "central/sites.h"
 #include "meta/metadata.h"
 #include "page/page.h"
 #include "page/purge.h"
@@ -33,16 +34,16 @@ static struct bin *next_with_spares(struct central *central, size_t *turn) {
 struct loan {
     unsigned label; /* of the bin that wants a span */
     size_t block_size;
-    struct survivors *record; /* set if spans may be cut again */
+    struct survivors *record; /* a spare one, for cutting a span again */
 };
 
 /* The first open span is left alone, since its shard is taking blocks from it. */
-static struct span *spare_of_same_bin(struct bin *bin) {
+static struct span *spare_of_bin(struct bin *bin) {
     if (bin->spans[SPANS_SPARSE].first) return (struct span *)bin->spans[SPANS_SPARSE].first;
     struct link *link = bin->spans[SPANS_OPEN].first;
     for (unsigned probes = 0; link && (link = link->next) && probes < SPANS_PROBED; probes++) {
         struct span *span = (struct span *)link;
-        if (span->free_count * 4 >= span->capacity) return span;
+        if (span->free_count * 8 >= span->capacity) return span;
     }
     return (struct span *)bin->spans[SPANS_PURGED].first;
 }
@@ -64,14 +65,12 @@ static struct span *spare_of_any_bin(struct central *central, struct loan *loan,
 }
 
 /* Takes a span out of a shard, and gives it its new label. */
-static struct span *borrow_from(struct central *central, struct loan *loan, size_t *out_bytes) {
+static struct span *borrow_from(struct central *central, struct bin *bin, struct loan *loan,
+                                size_t *out_bytes) {
     struct survivors plan;
     struct span *span = NULL;
     lock_acquire(&central->lock);
-    if (loan->record)
-        span = spare_of_any_bin(central, loan, &plan);
-    else
-        span = spare_of_same_bin(&load_relaxed(&central->bins)[loan->label & TAG_BIN_MASK]);
+    span = bin ? spare_of_bin(bin) : spare_of_any_bin(central, loan, &plan);
     if (span && span->purged && !page_limit_allows(pages_for(span_purged_bytes(span)))) span = NULL;
     if (span) {
         central_remove(central, span);
@@ -86,11 +85,29 @@ static struct span *borrow_from(struct central *central, struct loan *loan, size
     return span;
 }
 
-static bool has_spare_of_bin(struct central *central, size_t bin) {
+/* A bin of a shard that can spare a span of this class, or NULL. The same bin of another shard can
+ * if it has a span's worth free. Another call site's must have much free, and be out of use. */
+static struct bin *find_lender(struct central *central, size_t number, bool own_shard) {
+    enum { QUIET_TAKES = 32 };
     struct bin *bins = load_relaxed(&central->bins);
-    size_t size_class = class_of_bin(bin);
-    return bins && load_relaxed(&bins[bin].free_blocks) * classes.size[size_class] >
-                       classes.pages[size_class] * PAGE_BYTES;
+    size_t size_class = class_of_bin(number), size = classes.size[size_class];
+    if (!bins) return NULL;
+    if (!own_shard &&
+        load_relaxed(&bins[number].free_blocks) * size > classes.pages[size_class] * PAGE_BYTES)
+        return &bins[number];
+    if (size_class >= GROUPED_CLASSES || !load_relaxed(&site_table) ||
+        load_relaxed(&central->class_pages[size_class]) * PAGE_BYTES < 2 * STACK_MOST_BYTES)
+        return NULL;
+    for (size_t other = size_class; other < BIN_COUNT; other += GROUPED_CLASSES) {
+        if (class_of_bin(other) != size_class || (other == number && own_shard)) continue;
+        struct bin *bin = &bins[other];
+        size_t free_blocks = load_relaxed(&bin->free_blocks);
+        if (free_blocks * size > STACK_MOST_BYTES &&
+            free_blocks * 12 > load_relaxed(&bin->blocks) &&
+            load_relaxed(&central->takes) - load_relaxed(&bin->taken_at) > QUIET_TAKES)
+            return bin;
+    }
+    return NULL;
 }
 
 /* Under a limit, any free block is better than a refusal. */
@@ -110,16 +127,19 @@ bool central_borrow_and_lock(unsigned shard, size_t bin) {
     struct loan loan = {shard_tag(shard) + (unsigned)bin, classes.size[class_of_bin(bin)], NULL};
     size_t used = load_relaxed(&shards_used), probed = min_size(used, SHARDS_PROBED), out_bytes = 0;
     struct span *span = NULL;
-    for (size_t probes = 0; !span && probes < probed; probes++, turn += !span)
-        if (turn % used != shard && has_spare_of_bin(&centrals[turn % used], bin))
-            span = borrow_from(&centrals[turn % used], &loan, &out_bytes);
+    for (size_t probes = 0; !span && probes <= probed; probes++, turn += !span) {
+        size_t other = probes ? turn % used : shard;
+        struct bin *lender =
+            probes && other == shard ? NULL : find_lender(&centrals[other], bin, !probes);
+        if (lender) span = borrow_from(&centrals[other], lender, &loan, &out_bytes);
+    }
 
     if (!span && is_time_to_recut(loan.block_size))
         loan.record = metadata_allocate(sizeof *loan.record, shard);
     for (size_t probes = 0; !span && loan.record && probes <= probed; probes++) {
         struct central *central = &centrals[probes ? turn++ % used : shard];
         if (load_relaxed(&central->spare_bytes) && (!probes || central != &centrals[shard]))
-            span = borrow_from(central, &loan, &out_bytes);
+            span = borrow_from(central, NULL, &loan, &out_bytes);
     }
     if (loan.record) metadata_free(loan.record, sizeof *loan.record);
     if (!span) return false;

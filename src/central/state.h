@@ -14,6 +14,7 @@ struct central {
     _Atomic size_t span_bytes, out_bytes, returned_bytes;
     _Atomic size_t sparse_bytes; /* the resident part of the sparse spans */
     _Atomic size_t spare_bytes;  /* all of the sparse and the purged spans */
+    _Atomic size_t takes;
     size_t returned_at_purge;
     size_t next_to_lend, next_to_purge;  /* bins, which take turns */
     uint64_t has_spares[BIN_COUNT / 64]; /* a bin's bit is cleared only when it is looked at */
@@ -22,8 +23,9 @@ struct central {
 
 extern INTERNAL struct central centrals[MOST_SHARDS];
 
+/* A new label comes after the changes that the last shard made to the span. */
 static inline unsigned span_label(const struct span *span) {
-    return load_relaxed(&span->run.label);
+    return atomic_load_explicit(&span->run.label, memory_order_acquire);
 }
 
 static inline struct bin *central_bin_of(struct central *central, const struct span *span) {

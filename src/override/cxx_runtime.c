@@ -53,24 +53,50 @@ static int copy_path(struct dl_phdr_info *module, size_t size, void *context) {
     return 1;
 }
 
-/* Each module takes a walk of its own, since dlopen may not be called under the walk's lock. */
+/* Shows `visit` each loaded module until it returns true. Each takes a walk of its own, since
+ * dlopen may not be called under the walk's lock. */
+static bool any_module(bool (*visit)(void *module, void *context), void *context) {
+    struct search search;
+    for (size_t i = 0; search.skip = i, dl_iterate_phdr(copy_path, &search); i++) {
+        void *module = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+        bool found = module && visit(module, context);
+        if (module) dlclose(module);
+        if (found) return true;
+    }
+    return false;
+}
+
+static bool has_runtime(void *module, void *runtime) {
+    *(struct runtime *)runtime = runtime_in(module);
+    return can_throw(runtime);
+}
+
 static struct runtime runtime_find(void) {
 #define LINKED(name, symbol) linked_##name,
     struct runtime runtime = {EACH_PART(LINKED)};
-    struct search search;
-    for (size_t i = 0; !can_throw(&runtime); i++) {
-        search.skip = i;
-        if (!dl_iterate_phdr(copy_path, &search)) {
-            /* The program hides its runtime, but catches what another copy throws. */
-            void *copy = dlopen("libstdc++.so.6", RTLD_LAZY);
-            return copy ? runtime_in(copy) : runtime;
-        }
-        void *module = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
-        if (!module) continue;
-        runtime = runtime_in(module);
-        dlclose(module);
-    }
-    return runtime;
+    if (can_throw(&runtime) || any_module(has_runtime, &runtime)) return runtime;
+
+    /* The program hides its runtime, but catches what another copy throws. */
+    void *copy = dlopen("libstdc++.so.6", RTLD_LAZY);
+    return copy ? runtime_in(copy) : runtime;
+}
+
+struct wanted {
+    const char *symbol;
+    void *own, *found;
+};
+
+static bool has_other_definition(void *module, void *context) {
+    struct wanted *wanted = context;
+    wanted->found = dlsym(module, wanted->symbol);
+    return wanted->found && wanted->found != wanted->own;
+}
+
+/* A runtime that was loaded privately may go again, so only the next in line is remembered. */
+void *cxx_original(const char *symbol, void *own, void *_Atomic *remembered) {
+    struct wanted wanted = {symbol, own, load_relaxed(remembered)};
+    if (!wanted.found) store_relaxed(remembered, wanted.found = dlsym(RTLD_NEXT, symbol));
+    return wanted.found || any_module(has_other_definition, &wanted) ? wanted.found : NULL;
 }
 
 /* A class's virtual table, as std::exception lays it out. Objects point at `destroy`. */

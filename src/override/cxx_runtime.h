@@ -7,4 +7,7 @@
 /* Calls the new-handler or throws std::bad_alloc. If it returns, new tries again. */
 COLD void cxx_new_failed(size_t size, unsigned earlier_failures);
 
+/* The runtime's own definition of an operator that Tarn has replaced with `own`, or NULL. */
+void *cxx_original(const char *symbol, void *own, void *_Atomic *remembered);
+
 #endif

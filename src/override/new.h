@@ -11,6 +11,7 @@
 #define SIZE "j"
 #endif
 #define ALIGNMENT "St11align_val_t"
+#define NOTHROW "RKSt9nothrow_t"
 
 enum new_step { NEW_CALL_HANDLER, NEW_TRY_AGAIN, NEW_THROW };
 

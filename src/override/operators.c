@@ -1,8 +1,8 @@
 /* C++'s new and delete, written in C under their mangled names, so that no program gains a C++
  * runtime by loading Tarn. These are the shared library's; the archive has archive_new.c.
  *
- * The nothrow forms are left to the runtime, which wraps these. C cannot catch what a new-handler
- * throws. */
+ * The nothrow forms are here only so that their callers count as call sites. When memory runs out
+ * they leave the rest to the runtime's, since C cannot catch what a new-handler throws. */
 #include "malloc/entry.h"
 #include "override/cxx_runtime.h"
 #include "override/malloc.h"
@@ -23,6 +23,8 @@ OPERATOR(void *, new, "_Znw" SIZE, size_t);
 OPERATOR(void *, new_array, "_Zna" SIZE, size_t);
 OPERATOR(void *, new_aligned, "_Znw" SIZE ALIGNMENT, size_t, size_t);
 OPERATOR(void *, new_array_aligned, "_Zna" SIZE ALIGNMENT, size_t, size_t);
+OPERATOR(void *, new_nothrow, "_Znw" SIZE NOTHROW, size_t, const void *);
+OPERATOR(void *, new_array_nothrow, "_Zna" SIZE NOTHROW, size_t, const void *);
 OPERATOR(void, delete, "_ZdlPv", void *);
 OPERATOR(void, delete_array, "_ZdaPv", void *);
 OPERATOR(void, delete_aligned, "_ZdlPv" ALIGNMENT, void *, size_t);
@@ -87,6 +89,34 @@ static void *own_new_aligned(size_t size, size_t alignment) {
 static void *own_new_array_aligned(size_t size, size_t alignment) {
     if (unlikely(!all_are_ours)) return bound_new_aligned(size, alignment);
     return new_directly(size, alignment, BY_NEW_ARRAY);
+}
+
+typedef void *nothrow_form(size_t size, const void *tag);
+
+/* A mode must see each request once, so it gets it through the runtime. */
+static NOINLINE void *new_nothrow_slow(size_t size, const void *tag, unsigned kind,
+                                       uintptr_t site) {
+    static void *_Atomic originals[2];
+    void *block = all_are_ours && !malloc_mode ? entry_allocate_slow(size, 1, kind, site) : NULL;
+    if (block) return block;
+    bool array = kind == BY_NEW_ARRAY;
+    nothrow_form *original = (nothrow_form *)cxx_original(
+        array ? "_Zna" SIZE NOTHROW : "_Znw" SIZE NOTHROW,
+        (void *)(array ? own_new_array_nothrow : own_new_nothrow), &originals[array]);
+    return original ? original(size, tag) : entry_allocate_slow(size, 1, kind, site);
+}
+
+ALWAYS_INLINE void *new_nothrow(size_t size, const void *tag, unsigned kind) {
+    void *block = likely(all_are_ours) ? entry_try_class(size, 1) : NULL;
+    return likely(block) ? block : new_nothrow_slow(size, tag, kind, site_here());
+}
+
+static void *own_new_nothrow(size_t size, const void *tag) {
+    return new_nothrow(size, tag, BY_NEW);
+}
+
+static void *own_new_array_nothrow(size_t size, const void *tag) {
+    return new_nothrow(size, tag, BY_NEW_ARRAY);
 }
 
 static NOINLINE void delete_among_others(void *block) {

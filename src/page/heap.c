@@ -158,11 +158,19 @@ void page_heap_each(struct page_heap *heap, enum run_state state, size_t least, 
                     bool (*visit)(struct page_heap *, struct run *, void *context), void *context) {
     size_t lowest = page_heap_list_of(max_size(least, 1));
     for (size_t index = LENGTH_LISTS; (index = occupied_below(heap, state, index)) >= lowest;)
-        for (struct link *link = heap->lists[index][state].last, *newer; link; link = newer) {
-            newer = link->previous;
+        for (struct link *link = heap->lists[index][state].last, *newer,
+                         *newest = heap->lists[index][state].first;
+             link; link = newer) {
+            newer = link == newest ? NULL : link->previous;
             if (only_idle && ((struct free_run *)link)->period == heap->period) break;
             if (!visit(heap, (struct run *)link, context)) return;
         }
+}
+
+void page_heap_pass_over(struct page_heap *heap, struct run *run) {
+    struct list *list = &heap->lists[page_heap_list_of(run->pages)][run->state];
+    list_remove(list, &run->link);
+    list_push_front(list, &run->link);
 }
 
 /* Finding room */

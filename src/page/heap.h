@@ -51,6 +51,7 @@ static inline struct page_heap *page_pool(void) { return &page_heaps[POOL_HEAP];
 
 /* The next heap that has been used after `heap`, or the first after NULL, which is the pool. */
 struct page_heap *page_heap_after(const struct page_heap *heap);
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares its argument
 #define EACH_PAGE_HEAP(heap) for (struct page_heap *heap = NULL; (heap = page_heap_after(heap));)
 
 /* Locking also sets aside records, for which it may let go of the lock. The lock is held whatever
@@ -108,6 +109,9 @@ struct run *run_split(struct page_heap *heap, struct run *run, size_t pages);
  * has changed in this period. `visit` may extract from the run that it is given. */
 void page_heap_each(struct page_heap *heap, enum run_state state, size_t least, bool only_idle,
                     bool (*visit)(struct page_heap *, struct run *, void *context), void *context);
+
+/* Makes a run the last of its list to be visited. */
+void page_heap_pass_over(struct page_heap *heap, struct run *run);
 
 /* Which list holds runs of this length. */
 size_t page_heap_list_of(size_t pages);

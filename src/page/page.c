@@ -22,6 +22,7 @@ struct request {
     unsigned flags;
     bool huge;          /* it may have new huge pages */
     bool lacks_records; /* so more pages would not help */
+    size_t charge;      /* its part of `admitted` */
     struct cut cut;
 };
 
@@ -56,13 +57,27 @@ bool page_limit_allows(size_t pages) {
     return page_counts().held + pages <= limit;
 }
 
-/* Sets `*charge` to what must leave `admitted` once the pages are taken or refused. */
-static bool admit(size_t pages, size_t *charge) {
-    *charge = 0;
-    if (likely(!load_relaxed(&page_settings.limit))) return true;
-    if (!page_limit_allows(pages)) return false;
-    atomic_fetch_add(&admitted, *charge = pages);
-    return page_limit_allows(0);
+static void discharge(struct request *request) {
+    if (unlikely(request->charge)) atomic_fetch_sub(&admitted, request->charge);
+    request->charge = 0;
+}
+
+/* Another request counts twice for a moment, and may yet fail. So one that does not fit only
+ * because of such others waits for them. */
+static NOINLINE bool admit_under_limit(struct request *request) {
+    for (unsigned waits = 0; waits < 2 * LOCK_SPINS; waits++) {
+        struct page_counts counts = page_counts();
+        if (counts.limit && counts.held + request->pages > counts.limit) break;
+        atomic_fetch_add(&admitted, request->charge = request->pages);
+        if (page_limit_allows(0)) return true;
+        discharge(request);
+        waits < LOCK_SPINS ? cpu_relax() : os_sleep(1);
+    }
+    return false;
+}
+
+static bool admit(struct request *request) {
+    return likely(!load_relaxed(&page_settings.limit)) || admit_under_limit(request);
 }
 
 size_t page_set_limit(size_t bytes) {
@@ -116,6 +131,7 @@ static NOINLINE void finish_clean(struct page_heap *heap, struct request *reques
 static void claim_and_unlock(struct page_heap *heap, struct place place, struct request *request) {
     page_heap_cut(heap, place, request->pages, &request->cut);
     add_relaxed(&heap->taken, request->pages);
+    discharge(request);
     if (likely(!request->cut.clean.end))
         page_heap_unlock(heap);
     else
@@ -134,19 +150,31 @@ static bool take_from(struct page_heap *heap, struct request *request, unsigned 
     return place.run;
 }
 
-/* Uses the dirty pages of other heaps before the process grows. The run goes back to its own. */
-static bool take_from_others(struct page_heap *own, struct request *request) {
+/* Uses the resident pages of other heaps before the process grows. The run goes back to its own. */
+static bool take_from_others(struct page_heap *own, struct request *request, unsigned states) {
     static THREAD_LOCAL struct page_heap *last;
     struct page_heap *heap = last;
     for (unsigned probes = 0; probes < HEAPS_PROBED; probes++) {
-        if (heap && heap != own && page_heap_used_pages(heap) >= 2 * request->pages &&
-            take_from(heap, request, USED_RUNS))
-            break;
+        if (heap && heap != own) {
+            size_t pages = states == FRESH_RUNS ? load_relaxed(&heap->free[RUN_FRESH])
+                                                : page_heap_used_pages(heap);
+            if (pages >= 2 * request->pages && take_from(heap, request, states)) break;
+        }
         heap = page_heap_after(heap);
         if (heap == last) break;
     }
     last = heap;
     return request->cut.run;
+}
+
+/* Each shard may have a partly used huge page, until those add up to a good part of the heap. */
+static bool has_many_fresh_pages(void) {
+    size_t fresh = 0, taken = 0;
+    EACH_PAGE_HEAP(heap) {
+        fresh += load_relaxed(&heap->free[RUN_FRESH]);
+        taken += load_relaxed(&heap->taken);
+    }
+    return fresh > taken / 32;
 }
 
 /* Adds pages that were just mapped to the pool, or unmaps them again. */
@@ -227,7 +255,10 @@ static NOINLINE void take_slow(struct page_heap *heap, struct request *request, 
     if (in_shard && page_heap_used_pages(page_pool()) >= whole &&
         refill(heap, whole, USED_RUNS, false) && take_from(heap, request, resident))
         return;
-    if (take_from_others(heap, request) || request->flags & PAGE_RESIDENT_ONLY) return;
+    if (take_from_others(heap, request, USED_RUNS) || request->flags & PAGE_RESIDENT_ONLY) return;
+    if (resident & FRESH_RUNS && has_many_fresh_pages() &&
+        take_from_others(heap, request, FRESH_RUNS))
+        return;
 
     request->huge = may_be_huge(heap, request->pages, request->flags);
     if (request->huge && in_shard && huge_seams_allow(2)) {
@@ -264,11 +295,10 @@ struct run *page_take(unsigned shard, size_t pages, size_t alignment, unsigned f
     size_t number = pages < HUGE_PAGE_PAGES && alignment < HUGE_PAGE_PAGES ? shard : POOL_HEAP;
     struct page_heap *heap = &page_heaps[number];
 
-    size_t charge;
     unsigned resident = flags & PAGE_LAZY ? USED_RUNS : USED_RUNS | FRESH_RUNS;
-    if (admit(pages, &charge) && !take_from(heap, &request, resident))
+    if (admit(&request) && !take_from(heap, &request, resident))
         take_slow(heap, &request, resident);
-    if (unlikely(charge)) atomic_fetch_sub(&admitted, charge);
+    discharge(&request);
     if (flags & PAGE_ZEROED && request.cut.used.end)
         make_zero(request.cut.run, request.cut.used, flags);
     return request.cut.run;
@@ -355,13 +385,13 @@ static bool take_following(struct page_heap *heap, struct run *run, struct reque
 
 static bool extend(struct page_heap *heap, struct run *run, size_t pages, unsigned flags) {
     struct request request = {.pages = pages - run->pages, .huge = may_be_huge(heap, pages, flags)};
-    size_t charge, edge, end = run_first(run) + pages;
-    bool done = admit(request.pages, &charge);
+    size_t edge, end = run_first(run) + pages;
+    bool done = admit(&request);
     if (done && !take_following(heap, run, &request, &edge))
-        done = heap == page_pool() && !page_is_mapped(edge) &&
+        done = heap == page_pool() && edge % HUGE_PAGE_PAGES == 0 && !page_is_mapped(edge) &&
                accept_mapping(huge_map_at(edge, end - edge)) &&
                take_following(heap, run, &request, &edge);
-    if (charge) atomic_fetch_sub(&admitted, charge);
+    discharge(&request);
     return done;
 }
 

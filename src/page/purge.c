@@ -143,7 +143,10 @@ struct sweep {
 static bool collect(struct page_heap *heap, struct run *run, void *context) {
     struct sweep *sweep = context;
     struct page_range range = range_inner(run_range(run), sweep->granule);
-    if (range_pages(range) < max_size(sweep->least, 1)) return true;
+    if (range_pages(range) < max_size(sweep->least, 1)) {
+        page_heap_pass_over(heap, run);
+        return ++sweep->count < 4 * BATCH_RUNS;
+    }
     size_t pages = min_size(range_pages(range), max_size(sweep->wanted, sweep->least));
     size_t edge = sweep->from == RUN_DIRTY ? HUGE_PAGE_PAGES : sweep->granule;
     range.first = max_size(range.first, align_down(range.end - pages, edge));
@@ -154,13 +157,16 @@ static bool collect(struct page_heap *heap, struct run *run, void *context) {
     }
     list_push_back(&sweep->pieces, &page_heap_extract(heap, run, range)->link);
     sweep->wanted = excess_over(sweep->wanted, range_pages(range));
-    return sweep->wanted && ++sweep->count < BATCH_RUNS;
+    return sweep->wanted && (sweep->count += 4) < 4 * BATCH_RUNS;
 }
 
 static bool convert(struct run *run, enum run_state to) {
     if (to != RUN_EXCLUDED && run->state != RUN_EXCLUDED)
         return huge_purge(run->start, run_bytes(run), to == RUN_MUZZY);
     bool done = os_exclude_from_dumps(run->start, run_bytes(run), to == RUN_EXCLUDED);
+    /* The kernel may have got half way, and no live block must ever be left out. */
+    if (!done && to == RUN_EXCLUDED)
+        done = !os_exclude_from_dumps(run->start, run_bytes(run), false);
     if (done != (to == RUN_EXCLUDED)) huge_count_seams(-2);
     return done;
 }
@@ -185,7 +191,8 @@ static bool halve(struct page_heap *heap, struct run *run, struct list *pieces) 
 static size_t sweep_heap(struct page_heap *heap, struct sweep sweep) {
     struct list refused = {0}, leaving = {0};
     size_t total = 0, stuck = 0;
-    if (!sweep.wanted || !load_relaxed(&heap->free[sweep.from])) return 0;
+    sweep.wanted = min_size(sweep.wanted, load_relaxed(&heap->free[sweep.from]));
+    if (!sweep.wanted) return 0;
     for (page_heap_lock(heap); sweep.wanted; page_heap_lock(heap)) {
         struct list done = {0};
         sweep.count = 0;
@@ -199,7 +206,7 @@ static size_t sweep_heap(struct page_heap *heap, struct sweep sweep) {
             } else if (!halve(heap, run, &sweep.pieces)) {
                 list_push_back(&refused, &run->link);
                 stuck += run->pages;
-                sweep.wanted += min_size(run->pages, SIZE_MAX - sweep.wanted);
+                sweep.wanted += run->pages;
             }
         }
         page_heap_lock(heap);

@@ -54,7 +54,9 @@ void tcaches_validate(void);
 
 /* For that. */
 extern INTERNAL _Atomic(struct tcache *) newest_tcache;
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument
 #define EACH_TCACHE(cache)                                                                         \
     for (struct tcache *cache = atomic_load(&newest_tcache); cache; cache = cache->older)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif

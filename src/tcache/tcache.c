@@ -106,7 +106,8 @@ void *tcache_refill(struct tcache *cache, size_t bin) {
         if (central_take(cache->shard, bin, &block, 1)) *mark_of(block) = 0;
         return block;
     }
-    if (wanted >= SCATTERED_CAPACITY) wanted += (uint32_t)(stack->misses * 0x9e3779b9U) >> 30;
+    cache->dice = cache->dice * 1664525 + 1013904223;
+    if (wanted >= 4) wanted += cache->dice >> 30;
     void **bottom = stack->top;
     size_t taken = central_take(cache->shard, bin, bottom - wanted, wanted);
     if (!taken) return NULL;

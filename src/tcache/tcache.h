@@ -42,9 +42,10 @@ struct tcache {
     struct asymmetric_lock lock;
     _Atomic size_t plain_below, sited_below, tag;
     unsigned shard;
-    _Atomic bool claimed;       /* by whoever is opening, closing or draining it */
-    bool nudged, drain_wanted;  /* what the owner is told when it opens the cache again */
-    bool starved;               /* it was refused capacity */
+    _Atomic bool claimed;      /* by whoever is opening, closing or draining it */
+    bool nudged, drain_wanted; /* what the owner is told when it opens the cache again */
+    bool starved;              /* it was refused capacity */
+    uint32_t dice;
     _Atomic uint32_t active_at; /* when the owner last read the clock */
     _Atomic size_t capacity;    /* the bytes that the stacks and the large cache would hold */
     _Atomic size_t

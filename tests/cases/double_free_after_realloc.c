@@ -4,7 +4,8 @@
 static void after_a_move(size_t size) {
     warm_up(size);
     void *volatile block = victim(size), *other = victim(size);
-    for (size_t larger = 4 * size + 100; resized(block, larger) == block;) larger *= 2;
+    for (size_t larger = 4 * size + 100; resized(block, larger) == block; larger *= 2)
+        REQUIRE(malloc(larger)); /* stands in the way */
     free(other);
     free(block);
 }

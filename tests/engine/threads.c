@@ -220,6 +220,21 @@ TEST(spans_are_cut_again_while_their_blocks_return) {
     check_heap_holds(0);
 }
 
+static void *stay_within_the_limit(void *number) {
+    for (size_t i = 0; number ? running > 1 : i < 2000; i++) {
+        void *block = tarn_malloc(number ? MIB : 60 * MIB);
+        assert_non_null(block);
+        tarn_free(block);
+    }
+    running--;
+    return NULL;
+}
+
+TEST(a_request_in_progress_counts_once_against_the_limit) {
+    tarn_set_limit(100 * MIB);
+    run_together(2, stay_within_the_limit, NULL);
+}
+
 static _Atomic bool surveyed;
 
 static void *reuse_a_buffer(void *unused) {
@@ -306,6 +321,7 @@ int main(void) {
         fresh_test(messages_pass_between_threads),
         fresh_test(caches_are_drained_while_their_threads_run),
         fresh_test(spans_are_cut_again_while_their_blocks_return),
+        fresh_test(a_request_in_progress_counts_once_against_the_limit),
         fresh_test(a_survey_finds_a_reused_buffer_either_live_or_cached),
         fresh_test(huge_blocks_move_at_once),
         fresh_test(a_lock_excludes),
