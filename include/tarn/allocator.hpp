@@ -7,10 +7,24 @@
 #include <tarn/arena.h>
 #include <tarn/detail/construct.hpp>
 #include <tarn/detail/face.hpp>
+#include <tarn/heap.h>
 
+#include <memory>
 #include <memory_resource>
 
 namespace tarn {
+
+// What allocate_at_least returns. deallocate takes any count from the one asked for to this one.
+#ifdef __cpp_lib_allocate_at_least
+template <class Pointer>
+using allocation_result = std::allocation_result<Pointer>;
+#else
+template <class Pointer>
+struct allocation_result {
+    Pointer ptr;
+    std::size_t count;
+};
+#endif
 
 // The general allocator. It has no state, and any thread may free what another allocated.
 template <class T>
@@ -28,6 +42,11 @@ public:
 
     [[nodiscard]] T *allocate(std::size_t count) const {
         return static_cast<T *>(detail::general_allocate(detail::array_size<T>(count), alignof(T)));
+    }
+
+    [[nodiscard]] allocation_result<T *> allocate_at_least(std::size_t count) const {
+        T *objects = allocate(count);
+        return {objects, tarn_usable_size(detail::address(objects)) / sizeof(T)};
     }
 
     void deallocate(T *objects, std::size_t count) const noexcept {
@@ -79,6 +98,14 @@ public:
         }
         return static_cast<T *>(
             detail::allocate(handle_, detail::array_size<T>(count), alignof(T)));
+    }
+
+    // Only the blocks of a private heap, and of an arena's copies, have more than was asked for.
+    [[nodiscard]] allocation_result<T *> allocate_at_least(std::size_t count) const {
+        T *objects = allocate(count);
+        if (std::is_same_v<Handle, tarn_heap> || (over_arena && !handle_))
+            count = tarn_usable_size(detail::address(objects)) / sizeof(T);
+        return {objects, count};
     }
 
     void deallocate(T *objects, std::size_t count) const noexcept {

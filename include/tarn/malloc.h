@@ -19,9 +19,18 @@ void *tarn_calloc(size_t count, size_t size);
 
 /* `alignment` is any power of two; otherwise NULL with EINVAL. */
 void *tarn_aligned_alloc(size_t alignment, size_t size);
+void *tarn_aligned_calloc(size_t alignment, size_t count, size_t size);
 
 /* On failure the block is untouched. A size of 0 frees it and returns NULL. */
 void *tarn_realloc(void *block, size_t size);
+
+/* The same, and the result has this alignment, whichever the block had. */
+void *tarn_aligned_realloc(void *block, size_t alignment, size_t size);
+
+/* Makes the block hold `size` bytes where it is, which is then the size that was asked for; or
+ * returns false and changes nothing. It never frees the block, and leaves errno alone. A size up to
+ * the usable one succeeds, except with the option guard_pages. False for NULL. */
+bool tarn_resize(void *block, size_t size);
 
 /* Both accept NULL and leave errno alone. A pointer that is not Tarn's, or the block that was just
  * freed, stops the program with a message. `size` is the one that was asked for. */
@@ -30,6 +39,24 @@ void tarn_free_sized(void *block, size_t size);
 
 /* How many bytes of the block may be used: at least what was asked for. 0 for NULL. */
 size_t tarn_usable_size(const void *block);
+
+/* What tarn_usable_size would say of a new block of this size, so that asking for the result wastes
+ * nothing. Some blocks of private heaps have more. The result is `size` itself in debug mode, with
+ * the option guard_sample, and for a request that cannot succeed. */
+size_t tarn_good_size(size_t size);
+size_t tarn_aligned_good_size(size_t alignment, size_t size);
+
+/* Whether an address lies in the memory that Tarn takes blocks from. It is true for each byte of a
+ * live block, also of a pool, an arena or a private heap, and false for memory that the program has
+ * from elsewhere. For a freed block it may be either. Any address may be asked about at any time:
+ * none is read. Under ThreadSanitizer and LeakSanitizer, only a block's start is known. */
+bool tarn_owns(const void *pointer);
+
+/* Moves a block if that helps to empty the span that it lies in, and returns where it is now. As
+ * after realloc, the caller must then mend every pointer to it. The block keeps its contents, its
+ * usable size and the alignment that was asked for. This cannot fail, and accepts NULL. Blocks stay
+ * if they are large or of a private heap, and in debug mode. */
+void *tarn_defragment(void *block);
 
 /* Gives all free memory back to the system, even from between live blocks, and returns how many
  * bytes that was. Other threads empty their caches at their next slow call. Takes time in

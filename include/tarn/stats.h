@@ -19,7 +19,8 @@ typedef struct tarn_usage {
                           private heaps have taken */
     size_t available;  /* the rest of what the heap holds */
     size_t returnable; /* the part of `available` that is whole free pages */
-    size_t reserved[5];
+    size_t purged;     /* the part of `available` that has been given back from between blocks */
+    size_t reserved[4];
 } tarn_usage;
 
 /* From counters, without stopping anything. Takes time in proportion to the number of threads. */

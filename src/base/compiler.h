@@ -15,6 +15,7 @@
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 #define EXPORT __attribute__((visibility("default")))
+#define WEAK __attribute__((weak))
 
 /* For a function that may read words while another thread writes them, and bears any mixture of old
  * and new values. It spares a fast path the atomic stores, which gcc addresses less well. */

@@ -65,6 +65,10 @@
  * such spans are slower. */
 #define LEAST_SPARSE_TO_RECUT (2 * MIB)
 
+/* tarn_defragment leaves a span alone that is fuller than this: to empty it would take more than
+ * three bytes of copying for each one gained. */
+#define DEFRAGMENT_MOST_PERCENT 75
+
 /* Call sites are kept apart once the heap is this large, so that small programs keep the shortest
  * hit. A class then opens a group for each so many bytes, which bounds what half-used spans add. */
 #define SITES_LEAST_HEAP (4 * MIB)

@@ -125,14 +125,19 @@ char *block_take(size_t size, size_t spare, size_t alignment, bool zeroed, struc
     return block;
 }
 
-bool block_grow(char *block, struct record *record, size_t size) {
-    if (record->fenced || size > RUN_MOST_BYTES) return false;
-    size_t room = general_usable_size(block_extent(block, record).start);
-    if (plain_bytes(size, alignment_of(record)) > room) return false;
-    memset(block + record->size, FILL_FRESH, min_size(size - record->size, MOST_FILLED));
+/* A fenced block must go on ending at its fence. */
+bool block_has_room(const char *block, const struct record *record, size_t size) {
+    size_t alignment = alignment_of(record);
+    if (size > RUN_MOST_BYTES) return false;
+    if (record->fenced) return align_up(size, alignment) == align_up(record->size, alignment);
+    return plain_bytes(size, alignment) <= general_usable_size(block_extent(block, record).start);
+}
+
+void block_resize(char *block, struct record *record, size_t size) {
+    if (size > record->size)
+        memset(block + record->size, FILL_FRESH, min_size(size - record->size, MOST_FILLED));
     record->size = size;
     write_guards(block, record);
-    return true;
 }
 
 void fenced_close(char *block, struct record *record) {

@@ -21,8 +21,9 @@ void blocks_start(void);
  * size and the layout are filled in; or returns NULL. The block can grow in place by `spare`. */
 char *block_take(size_t size, size_t spare, size_t alignment, bool zeroed, struct record **record);
 
-/* Makes a live block larger where it is, if there is room. */
-bool block_grow(char *block, struct record *record, size_t size);
+/* Whether a live block can have another size where it is, and the change itself. */
+bool block_has_room(const char *block, const struct record *record, size_t size);
+void block_resize(char *block, struct record *record, size_t size);
 
 /* The first byte of a live or quarantined block that has been overwritten, or NULL. */
 const char *block_find_damage(const char *block, const struct record *record);

@@ -123,8 +123,9 @@ static bool grow_in_place(char *block, struct record *record, size_t size, uint6
     uint32_t trace = trace_here();
     struct lock *lock = quarantine_lock();
     lock_acquire(lock);
-    bool grown = !block_check_live(block, record) && block_grow(block, record, size);
+    bool grown = !block_check_live(block, record) && block_has_room(block, record, size);
     if (grown) {
+        block_resize(block, record, size);
         record->serial = serial & SERIAL_MASK;
         record->allocated_at = trace;
         record->family = BY_MALLOC;
@@ -133,24 +134,41 @@ static bool grow_in_place(char *block, struct record *record, size_t size, uint6
     return grown;
 }
 
-static void *resize(void *block, size_t size) {
+static void *resize(void *block, size_t alignment, size_t size) {
+    alignment = max_size(alignment, BLOCK_ALIGNMENT);
     struct call call = {.name = "realloc", .family = BY_MALLOC, .size = SIZE_UNKNOWN};
     struct record *record = accept(block, call);
     if (!record) return out_of_memory();
     void *moved;
-    if (!record->owner || !watch_allocate_beside(block, size, BLOCK_ALIGNMENT, &moved)) {
+    if (!record->owner || !watch_allocate_beside(block, size, alignment, &moved)) {
         uint64_t serial = admit(size);
         bool growing = size >= record->size && record->size >= GROWS_IN_PLACE;
-        if (serial && growing && grow_in_place(block, record, size, serial)) return block;
+        bool aligned = (uintptr_t)block % alignment == 0;
+        if (serial && growing && aligned && grow_in_place(block, record, size, serial))
+            return block;
         moved = create((struct request){.size = size,
                                         .spare = growing ? record->size / 4 : 0,
-                                        .alignment = BLOCK_ALIGNMENT},
+                                        .alignment = alignment},
                        serial);
     }
     if (!moved) return NULL;
     memcpy(moved, block, min_size(size, record->size));
     dispose(block, record, record_place(moved)->allocated_at, call);
     return moved;
+}
+
+/* New guards would hide the damage to the old ones, so that is reported first. */
+static bool resize_in_place(void *block, size_t size) {
+    struct call call = {.name = "tarn_resize", .family = BY_UNKNOWN, .size = SIZE_UNKNOWN};
+    struct record *record = accept(block, call);
+    if (!record || !block_has_room(block, record, size)) return false;
+    if (block_check_live(block, record)) misuse_check_all(false);
+    if (record->owner && !watch_resize(block, size)) return false;
+    struct lock *lock = quarantine_lock();
+    lock_acquire(lock);
+    block_resize(block, record, size);
+    lock_release(lock);
+    return true;
 }
 
 static size_t usable_size(const void *block) {
@@ -206,6 +224,7 @@ const struct mode debug_mode = {
     .allocate = allocate,
     .release = release,
     .resize = resize,
+    .resize_in_place = resize_in_place,
     .usable_size = usable_size,
     .each_lock = each_lock,
     .label_watch = label_watch,

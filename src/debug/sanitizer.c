@@ -29,15 +29,27 @@ static size_t usable_size(const void *block) {
     return size;
 }
 
-static void *resize(void *block, size_t size) {
+static void *resize(void *block, size_t alignment, size_t size) {
     size_t before = usable_size(block);
     void *moved = NULL;
-    watch_allocate_beside(block, size, BLOCK_ALIGNMENT, &moved);
+    watch_allocate_beside(block, size, max_size(alignment, BLOCK_ALIGNMENT), &moved);
     if (!moved) return NULL;
     memcpy(moved, block, min_size(size, before));
     release(block, before, BY_MALLOC);
     return moved;
 }
 
-const struct mode sanitizer_mode = {
-    .allocate = allocate, .release = release, .resize = resize, .usable_size = usable_size};
+static bool resize_in_place(void *block, size_t size) {
+    return size <= usable_size(block) && watch_resize(block, size);
+}
+
+static bool owns(const void *pointer) {
+    return watch_size_of(&process_watch, pointer) != SIZE_UNKNOWN;
+}
+
+const struct mode sanitizer_mode = {.allocate = allocate,
+                                    .release = release,
+                                    .resize = resize,
+                                    .resize_in_place = resize_in_place,
+                                    .usable_size = usable_size,
+                                    .owns = owns};

@@ -84,3 +84,21 @@ void *private_resize_large(struct tarn_heap *heap, struct run *run, size_t size)
     lock_release_and_leave(&heap->lock);
     return resized ? block : private_refuse(heap);
 }
+
+bool private_resize_in_place(void *block, size_t size) {
+    struct large *large = (struct large *)span_of(block);
+    struct tarn_heap *heap = large->owner;
+    size_t before = run_bytes(&large->run);
+    size_t growth = excess_over(align_up(size, PAGE_BYTES), before);
+    if (growth && !budget_charge(&heap->budget, growth)) return false;
+    lock_acquire(&heap->lock);
+    delist_large(heap, &large->run);
+    lock_release_and_leave(&heap->lock);
+    large->size = before;
+    bool done = large_resize_in_place(large, size);
+    budget_refund(&heap->budget, before + growth - run_bytes(&large->run));
+    lock_acquire(&heap->lock);
+    enlist_large(heap, &large->run);
+    lock_release_and_leave(&heap->lock);
+    return done;
+}

@@ -89,7 +89,7 @@ static NOINLINE void *resize(void *block, size_t size) {
         return NULL;
     }
     engine_ensure_started();
-    if (malloc_mode) return malloc_mode->resize(block, size);
+    if (malloc_mode) return malloc_mode->resize(block, BLOCK_ALIGNMENT, size);
     const struct sampler *active = atomic_load(&sampler);
     return active ? active->resize(block, size) : general_resize(block, size);
 }

@@ -34,6 +34,7 @@ bool maintenance_make_room(size_t size, unsigned attempt);
 void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed);
 void private_free(void *block, unsigned tag);
 void *private_resize(void *block, size_t size);
+bool private_resize_in_place(void *block, size_t size); /* of a large one */
 size_t private_usable_size(const void *block);
 void private_thread_end(void);
 
@@ -62,7 +63,7 @@ struct sampler {
     struct sampled_owner *(*open_owner)(const char *kind, const char *name);
     void (*consider_owned)(struct sampled_owner *, void *block, size_t size, uint64_t serial);
     void (*forget_owned)(struct sampled_owner *, void *block);
-    void (*follow_owned)(struct sampled_owner *, void *from, void *to);
+    void (*follow_owned)(struct sampled_owner *, void *from, void *to); /* or malloc's, with NULL */
     void (*forget_owned_after)(struct sampled_owner *, uint64_t serial);
     void (*close_owner)(struct sampled_owner *);
 };

@@ -26,9 +26,16 @@ struct watch;
 struct mode {
     void *(*allocate)(size_t size, size_t alignment, unsigned flags);
     void (*release)(void *block, size_t size, unsigned flags);
-    void *(*resize)(void *block, size_t size);
+    void *(*resize)(void *block, size_t alignment, size_t size);
+    bool (*resize_in_place)(void *block, size_t size);
     size_t (*usable_size)(const void *block);
-    void (*each_lock)(void (*action)(struct lock *)); /* may be NULL */
+
+    /* These may be NULL: for a mode whose blocks have exactly the size asked for, never move, and
+     * lie in the engine's memory, and which has no locks. */
+    size_t (*good_size)(size_t alignment, size_t size);
+    void *(*defragment)(void *block);
+    bool (*owns)(const void *pointer);
+    void (*each_lock)(void (*action)(struct lock *));
 
     /* Only the debug mode has these, which serve runtime/watch.h. `why` is a watch_end.
      * `refuse_watched` reports the free of what is no live object of that watch. */

@@ -26,7 +26,8 @@ tarn_usage tarn_stats_usage(void) {
     size_t returnable = cached_large + pages.dirty * PAGE_BYTES;
     return (tarn_usage){.allocated = excess_over(pages.taken * PAGE_BYTES, in_spans + cached_large),
                         .available = in_spans + returnable,
-                        .returnable = returnable};
+                        .returnable = returnable,
+                        .purged = min_size((pages.taken - pages.held) * PAGE_BYTES, in_spans)};
 }
 
 static void survey_now(struct survey *survey) {

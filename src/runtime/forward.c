@@ -6,7 +6,8 @@
 bool another_copy_serves(void) { return tarn_version() != own_version; }
 
 static void *allocate(size_t size, size_t alignment, unsigned flags) {
-    return flags & CALL_ZEROED ? tarn_calloc(1, size) : tarn_aligned_alloc(alignment, size);
+    return flags & CALL_ZEROED ? tarn_aligned_calloc(alignment, 1, size)
+                               : tarn_aligned_alloc(alignment, size);
 }
 
 static void release(void *block, size_t size, unsigned flags) {
@@ -16,5 +17,9 @@ static void release(void *block, size_t size, unsigned flags) {
 
 const struct mode forwarding_mode = {.allocate = allocate,
                                      .release = release,
-                                     .resize = tarn_realloc,
-                                     .usable_size = tarn_usable_size};
+                                     .resize = tarn_aligned_realloc,
+                                     .resize_in_place = tarn_resize,
+                                     .usable_size = tarn_usable_size,
+                                     .good_size = tarn_aligned_good_size,
+                                     .defragment = tarn_defragment,
+                                     .owns = tarn_owns};

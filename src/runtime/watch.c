@@ -197,6 +197,20 @@ size_t watch_free(struct watch *watch, void *object, size_t size) {
     return actual;
 }
 
+bool watch_resize(const void *object, size_t size) {
+    lock_acquire(&watch_lock);
+    struct entry *entry = find(object);
+    bool allowed = !entry || within_limit(entry->watch, excess_over(size, entry->size));
+    if (entry && allowed) {
+        struct watch *watch = entry->watch;
+        add_relaxed(&watch->bytes, size - entry->size);
+        store_relaxed(&watch->peak, max_size(watch_peak(watch), watch_bytes(watch)));
+        entry->size = size;
+    }
+    lock_release(&watch_lock);
+    return allowed;
+}
+
 void watch_forget(const void *object) {
     lock_acquire(&watch_lock);
     struct entry *entry = find(object);

@@ -55,6 +55,9 @@ bool watch_allocate_beside(const void *object, size_t size, size_t alignment, vo
  * `object` is not null. */
 size_t watch_free(struct watch *watch, void *object, size_t size);
 
+/* Gives an object another size, if it is listed. Fails if a limit has no room for that. */
+bool watch_resize(const void *object, size_t size);
+
 /* Unlists an object, if it is listed, without freeing it. For free on a private heap's block. */
 void watch_forget(const void *object);
 

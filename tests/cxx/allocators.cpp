@@ -16,6 +16,30 @@ static_assert(std::is_empty_v<tarn::allocator<int>>);
 static_assert(is_move_only<tarn::multipool> && is_move_only<tarn::heap> &&
               is_move_only<tarn::fixed_heap>);
 
+// Returns how many objects there was room for.
+template <class Allocator>
+std::size_t fill_at_least(const Allocator &allocator, std::size_t wanted) {
+    auto [objects, count] = allocator.allocate_at_least(wanted);
+    EXPECT_GE(count, wanted);
+    std::memset(objects, 1, count * sizeof *objects);
+    allocator.deallocate(objects, count);
+    allocator.deallocate(allocator.allocate_at_least(wanted).ptr, wanted);
+    return count;
+}
+
+TEST(allocators, allocate_at_least_gives_all_that_may_be_used) {
+    tarn::heap heap;
+    tarn::multipool pool;
+    tarn::arena arena;
+    for (std::size_t wanted : {1U, 25U, 1000U, 100001U}) {
+        std::size_t good = tarn_good_size(wanted * sizeof(int)) / sizeof(int);
+        EXPECT_EQ(fill_at_least(tarn::allocator<int>(), wanted), good);
+        EXPECT_GE(fill_at_least(tarn::heap_allocator<int>(heap), wanted), good);
+        EXPECT_EQ(fill_at_least(tarn::multipool_allocator<int>(pool), wanted), wanted);
+        EXPECT_EQ(fill_at_least(tarn::arena_allocator<int>(arena), wanted), wanted);
+    }
+}
+
 template <class Allocator, class T>
 using Rebound = typename std::allocator_traits<Allocator>::template rebind_alloc<T>;
 
