@@ -48,7 +48,7 @@ lint:
 	scripts/lint
 
 .PHONY: demo bench bench-build bench-instructions bench-latency bench-soak bench-scaling bench-faces
-.PHONY: bench-locks bench-profile bench-survivors bench-strides bench-start bench-shares
+.PHONY: bench-locks bench-profile bench-survivors bench-strides bench-start bench-shares bench-calls
 
 demo:
 	scripts/install-packages build demo
@@ -78,7 +78,7 @@ bench-survivors: bench-build
 	$(call against_peers,held --json $(results)/survivors.json)
 	bench/report held $(results)/survivors.json >$(results)/survivors.svg
 
-bench-instructions bench-latency bench-scaling bench-strides bench-start: bench-build
+bench-calls bench-instructions bench-latency bench-scaling bench-strides bench-start: bench-build
 	$(call against_peers,$(@:bench-%=%))
 
 bench-locks bench-profile bench-shares: bench-build

@@ -22,6 +22,8 @@ malloc_benchmark(in_step in_step.c)
 malloc_benchmark(start start.c)
 malloc_benchmark(hit hit.c)
 target_compile_options(malloc_hit PRIVATE -fno-plt) # A stub would count as the allocator's code.
+malloc_benchmark(calls calls.c)
+target_include_directories(malloc_calls PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 add_library(malloc_empty MODULE empty.c)
 set_target_properties(malloc_empty PROPERTIES
