@@ -39,6 +39,14 @@ typedef struct tarn_heap_stats {
 /* `options` may be null. Fails with EINVAL if a reserved word is set. */
 tarn_heap *tarn_heap_create(const tarn_heap_options *options);
 
+/* Changes the limit, with 0 for none, and returns the one before. A heap that holds more gives back
+ * what it can, keeps its live blocks, and does not grow. A null heap is the process's. */
+size_t tarn_heap_set_limit(tarn_heap *heap, size_t limit);
+
+/* As tarn_on_limit, for this heap's limit. The callback may free blocks or raise the limit, but not
+ * clear or end the heap. */
+void tarn_heap_on_limit(tarn_heap *heap, tarn_limit_callback *callback, void *context);
+
 /* As tarn_malloc, tarn_calloc and tarn_aligned_alloc. A null heap is the process's. */
 void *tarn_heap_alloc(tarn_heap *heap, size_t size);
 void *tarn_heap_calloc(tarn_heap *heap, size_t count, size_t size);

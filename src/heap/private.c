@@ -165,7 +165,6 @@ static void *take_from_new_span(struct tarn_heap *heap, size_t size_class) {
     run_mark(run, private_tag(size_class));
     bin_add(&heap->bins[size_class], span);
     take_blocks(heap, size_class, &block, 1);
-    private_note_peak(heap);
     lock_release_and_leave(&heap->lock);
     return block;
 }
@@ -189,9 +188,6 @@ static void *allocate_small(struct tarn_heap *heap, size_t size_class, size_t al
     lock_release_and_leave(&heap->lock);
     if (likely(block)) return block;
     block = take_from_new_span(heap, serving);
-    if (block) return block;
-    private_reclaim(heap);
-    block = take_from_new_span(heap, size_class);
     return block ? block : take_any(heap, size_class, alignment);
 }
 
@@ -320,6 +316,5 @@ void private_clear(struct tarn_heap *heap) {
 
 void private_delete(struct tarn_heap *heap) {
     owner_unregister(&heap->owner);
-    fronts_delete(heap);
-    metadata_free(heap, sizeof *heap);
+    budget_drop(&heap->budget);
 }

@@ -21,7 +21,6 @@ struct tarn_heap {
 
     _Alignas(CACHE_LINE) struct lock lock;
     size_t blocks, bytes; /* out of the spans, in fronts or live; and the large ones */
-    size_t peak;
     unsigned locked_calls;
     bool released; /* its last block ends it */
     struct front *all_fronts;
@@ -48,9 +47,10 @@ static inline struct tarn_heap *private_heap_of(const void *block) {
     return tag_is_private(page_tag(page_of(block))) ? span_of(block)->owner : NULL;
 }
 
-/* The caller of the first holds the lock. */
-static inline void private_note_peak(struct tarn_heap *heap) {
-    heap->peak = max_size(heap->peak, budget_charged(&heap->budget));
+/* The parent for a pool or an arena that draws on `heap`, which may be NULL. See
+ * budget_join_parent. */
+static inline struct budget *private_budget(struct tarn_heap *heap) {
+    return heap ? &heap->budget : NULL;
 }
 
 static inline void *private_refuse(struct tarn_heap *heap) {
@@ -73,7 +73,7 @@ void private_unlock(struct tarn_heap *heap, struct list *empty);
 /* Frees every block of a heap that nobody else is using. */
 void private_clear(struct tarn_heap *heap);
 
-/* Frees the record of a heap that has no runs. */
+/* Ends a heap that has no runs. Its record stays while anything draws on its budget. */
 void private_delete(struct tarn_heap *heap);
 
 #endif

@@ -18,11 +18,10 @@ static tarn_heap_stats stats_of(tarn_heap *heap) {
     fronts_discount(heap, &stats.blocks, &stats.used);
     if (heap->watch) {
         stats.blocks = watch_count(heap->watch);
-        stats.backing = stats.used = watch_bytes(heap->watch);
+        stats.used = watch_bytes(heap->watch);
         stats.refusals = load_relaxed(&heap->watch->refusals);
-        heap->peak = watch_peak(heap->watch);
     }
-    stats.peak = heap->peak = max_size(heap->peak, stats.backing);
+    stats.peak = max_size(budget_peak(&heap->budget), stats.backing);
     return stats;
 }
 
@@ -75,6 +74,35 @@ void private_reset_in_child(void) {
     owners_each(reset_in_child, NULL);
 }
 
+/* The limit */
+
+static tarn_heap *heap_of_budget(struct budget *budget) {
+    return (tarn_heap *)((char *)budget - offsetof(tarn_heap, budget));
+}
+
+static void give_back(struct budget *budget) { trim(&heap_of_budget(budget)->owner); }
+
+static void free_record(struct budget *budget) {
+    fronts_delete(heap_of_budget(budget));
+    metadata_free(heap_of_budget(budget), sizeof(tarn_heap));
+}
+
+static const struct budget_kind heap_budget = {.give_back = give_back, .end = free_record};
+
+size_t tarn_heap_set_limit(tarn_heap *heap, size_t limit) {
+    if (!heap) return tarn_set_limit(limit);
+    size_t before = budget_set_limit(&heap->budget, limit);
+    if (limit && budget_charged(&heap->budget) > limit) budget_reclaim(&heap->budget);
+    return before;
+}
+
+void tarn_heap_on_limit(tarn_heap *heap, tarn_limit_callback *callback, void *context) {
+    if (heap)
+        budget_set_callback(&heap->budget, callback, context);
+    else
+        tarn_on_limit(callback, context);
+}
+
 /* Allocating */
 
 tarn_heap *tarn_heap_create(const tarn_heap_options *options) {
@@ -83,7 +111,7 @@ tarn_heap *tarn_heap_create(const tarn_heap_options *options) {
     tarn_heap *heap = metadata_allocate(sizeof *heap, thread_shard());
     if (!heap) return out_of_memory();
     if (watch_wanted(WATCH_HEAP)) {
-        heap->watch = watch_create(WATCH_HEAP, chosen.name, chosen.limit);
+        heap->watch = watch_create(WATCH_HEAP, chosen.name, 0);
         if (!heap->watch) {
             metadata_free(heap, sizeof *heap);
             return NULL;
@@ -91,6 +119,8 @@ tarn_heap *tarn_heap_create(const tarn_heap_options *options) {
     }
     heap->lock.rank = RANK_OWNER;
     budget_init(&heap->budget, NULL, chosen.limit);
+    heap->budget.kind = &heap_budget;
+    if (heap->watch) watch_draw_on(heap->watch, &heap->budget);
     owner_register(&heap->owner, &heap_kind, chosen.name);
     return heap;
 }
@@ -162,6 +192,7 @@ static void require_no_other_user(tarn_heap *heap, const char *caller) {
 static struct watch *begin_ending(tarn_heap *heap, const char *caller) {
     require_no_other_user(heap, caller);
     if (self.heap == heap) tarn_heap_use(NULL);
+    budget_set_limit(&heap->budget, 0);
     struct watch *watch = heap->watch;
     if (!watch) return NULL;
     lock_acquire(&heap->lock);
@@ -196,7 +227,6 @@ size_t tarn_heap_release(tarn_heap *heap) {
     struct watch *watch = begin_ending(heap, __func__);
     size_t survivors = watch ? watch_abandon(watch) : 0;
     struct list empty = {0};
-    budget_lift(&heap->budget);
     lock_acquire(&heap->lock);
     heap->released = true;
     private_collect(heap, &empty);

@@ -23,7 +23,6 @@ static void *enlist_large(struct tarn_heap *heap, struct run *run) {
     page_mark(run_first(run), run, TAG_PRIVATE);
     list_push_back(&heap->large_blocks, &run->link);
     heap->bytes += run_bytes(run);
-    private_note_peak(heap);
     return run->start;
 }
 
@@ -46,8 +45,6 @@ void *private_allocate_large(struct tarn_heap *heap, size_t size, size_t alignme
     } else {
         lock_release_and_leave(&heap->lock);
         run = budget_take_large(&heap->budget, size, alignment, zeroed);
-        if (!run) private_reclaim(heap);
-        if (!run) run = budget_take_large(&heap->budget, size, alignment, zeroed);
         if (!run) return NULL;
         lock_acquire(&heap->lock);
     }
@@ -77,8 +74,6 @@ void *private_resize_large(struct tarn_heap *heap, struct run *run, size_t size)
     delist_large(heap, run);
     lock_release_and_leave(&heap->lock);
     struct run *resized = budget_resize_large(&heap->budget, run, size);
-    if (!resized) private_reclaim(heap);
-    if (!resized) resized = budget_resize_large(&heap->budget, run, size);
     lock_acquire(&heap->lock);
     void *block = enlist_large(heap, resized ? resized : run);
     lock_release_and_leave(&heap->lock);

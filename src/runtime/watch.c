@@ -56,6 +56,7 @@ static void detach(struct entry *entry) {
     list_remove(&watch->entries, &entry->link);
     subtract_relaxed(&watch->count, 1);
     subtract_relaxed(&watch->bytes, entry->size);
+    budget_refund(watch->budget, entry->size);
 }
 
 static bool enlist(struct watch *watch, void *object, size_t size) {
@@ -104,9 +105,19 @@ struct watch *watch_create(enum watch_kind kind, const char *name, size_t limit)
     return watch;
 }
 
+void watch_draw_on(struct watch *watch, struct budget *budget) {
+    budget_hold(budget);
+    watch->budget = budget;
+}
+
+static void delete_watch(struct watch *watch) {
+    if (watch->budget) budget_drop(watch->budget);
+    metadata_free(watch, sizeof *watch);
+}
+
 void watch_destroy(struct watch *watch) {
     watch_rewind(watch, 0, END_DESTROY);
-    metadata_free(watch, sizeof *watch);
+    delete_watch(watch);
 }
 
 size_t watch_abandon(struct watch *watch) {
@@ -121,7 +132,7 @@ size_t watch_abandon(struct watch *watch) {
         }
     }
     watch->abandoned = true;
-    if (!watch->borrowers) metadata_free(watch, sizeof *watch);
+    if (!watch->borrowers) delete_watch(watch);
     lock_release(&watch_lock);
     return count;
 }
@@ -138,15 +149,22 @@ static void *checker_allocate(struct watch *watch, size_t size, size_t alignment
 }
 
 void *watch_allocate(struct watch *watch, size_t size, size_t alignment, bool zeroed) {
-    if (!within_limit(watch, size)) return refuse(watch);
+    if (!within_limit(watch, size) || size > RUN_MOST_BYTES ||
+        !budget_obtain_bytes(watch->budget, size))
+        return refuse(watch);
     void *object = debugging() ? malloc_mode->allocate_watched(watch, size, alignment, zeroed)
                                : checker_allocate(watch, size, alignment);
-    if (!object) return refuse(watch);
+    if (!object) {
+        budget_refund(watch->budget, size);
+        return refuse(watch);
+    }
     if (zeroed && !debugging()) memset(object, 0, size);
     lock_acquire(&watch_lock);
-    bool listed = watch->abandoned ? debugging() || enlist(&process_watch, object, size)
-                                   : enlist(watch, object, size);
+    bool abandoned = watch->abandoned;
+    bool listed = abandoned ? debugging() || enlist(&process_watch, object, size)
+                            : enlist(watch, object, size);
     lock_release(&watch_lock);
+    if (!listed || abandoned) budget_refund(watch->budget, size);
     if (listed) return object;
     release(watch, object, size, END_FREE);
     return refuse(watch);
@@ -161,7 +179,7 @@ bool watch_allocate_beside(const void *object, size_t size, size_t alignment, vo
     if (!watch) return false;
     *result = watch_allocate(watch, size, alignment, false);
     lock_acquire(&watch_lock);
-    if (!--watch->borrowers && watch->abandoned) metadata_free(watch, sizeof *watch);
+    if (!--watch->borrowers && watch->abandoned) delete_watch(watch);
     lock_release(&watch_lock);
     return true;
 }

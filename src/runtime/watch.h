@@ -8,6 +8,7 @@
 #define TARN_RUNTIME_WATCH_H
 
 #include "malloc/mode.h"
+#include "runtime/budget.h"
 #include "runtime/world.h"
 
 enum watch_kind { WATCH_POOL, WATCH_MULTIPOOL, WATCH_ARENA, WATCH_HEAP, WATCH_PROCESS };
@@ -20,6 +21,7 @@ struct watch {
     char name[OWNER_NAME_SIZE];
     uint32_t label; /* the debug mode's */
     size_t limit;
+    struct budget *budget; /* or NULL; see watch_draw_on */
     _Atomic size_t count, bytes, peak, refusals;
     size_t borrowers; /* calls of watch_allocate_beside, which outlast watch_abandon */
     bool abandoned;
@@ -37,6 +39,10 @@ bool watch_wanted(enum watch_kind kind);
 
 /* `name` may be NULL. `limit` bounds the sum of the objects' sizes, or is 0. NULL with ENOMEM. */
 struct watch *watch_create(enum watch_kind kind, const char *name, size_t limit);
+
+/* For a new watch: charges each object's size to a budget, which it holds for as long as it lives.
+ */
+void watch_draw_on(struct watch *watch, struct budget *budget);
 
 /* Frees every object, newest first, and the watch. */
 void watch_destroy(struct watch *watch);

@@ -65,7 +65,7 @@ static void check_invariants(tarn_heap *heap, size_t limit) {
     }
     assert_int_equal(found.blocks, heap->blocks);
     assert_int_equal(found.bytes, heap->bytes);
-    assert_int_equal(found.backing, budget_charged(&heap->budget));
+    if (!heap->watch) assert_int_equal(found.backing, budget_charged(&heap->budget));
     for (struct front *front = heap->all_fronts; front; front = front_after(front))
         check_front(heap, front);
 
