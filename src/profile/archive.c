@@ -30,9 +30,11 @@ struct group {
 };
 
 /* The lists are arrays in a text, since this may run inside malloc. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a type and a name
 #define FOR_EACH(type, item, list)                                                                 \
     for (type *item = (type *)(list)->bytes;                                                       \
          item && (char *)item < (list)->bytes + (list)->length; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static char paths[2][ARCHIVE_PATH_SIZE];
 

@@ -67,7 +67,7 @@ static NOINLINE void sample_candidate(struct sample *sample) {
     _Atomic uint16_t *given = &place_samples[stack_hash(frames, depth) % PLACES];
     unsigned count = load_relaxed(given), halvings = count / SAMPLES_TO_HALVE;
     size_t always = options.profile_sample << MOST_HALVINGS;
-    size_t chance = clamp_size(sample->size, always >> halvings, always);
+    size_t chance = clamp_size(max_size(sample->size, BLOCK_ALIGNMENT), always >> halvings, always);
     if (random_state) {
         if (random_below(always) >= chance) return;
         sample->weight *= (double)always / (double)chance;

@@ -50,6 +50,16 @@ TEST(samples_go_with_their_private_heap) {
     assert_no_samples();
 }
 
+TEST(a_peak_is_written_from_inside_free) {
+    char *block = memset(tarn_malloc(96 * MIB), 1, 96 * MIB);
+    unlink("profile.json.peak");
+    errno = EDOM;
+    tarn_free(block);
+    assert_int_equal(errno, EDOM);
+    assert_int_equal(access("profile.json.peak", R_OK), 0);
+    assert_no_samples();
+}
+
 static _Atomic(void *) slots[SLOTS];
 static _Atomic unsigned working;
 
@@ -111,6 +121,7 @@ TEST(a_failed_snapshot_leaves_the_file_as_it_was) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_small_process_is_seen_whole),
+        cmocka_unit_test(a_peak_is_written_from_inside_free),
         cmocka_unit_test(a_sample_follows_its_block_through_realloc),
         cmocka_unit_test(samples_go_with_their_private_heap),
         cmocka_unit_test(snapshots_are_taken_among_busy_threads),
