@@ -25,16 +25,16 @@ static _Atomic bool started;
 static _Atomic(void *) reserve;
 static _Atomic size_t looked_at;  /* the sampled bytes at the last look */
 static _Atomic size_t written_at; /* the heap's size at the last peak that was written */
-static size_t refused_at;         /* the same for refusals; under the lock of the files */
+
+/* Under the lock of the files: the process's size then, and the heap's at the last refusal. */
+static size_t process_at_peak, refused_at;
 
 static size_t held_bytes(void) { return page_counts().held * PAGE_BYTES; }
 
-/* Pages that blocks hold need not be resident, and the kernel's figure has more than the heap in
- * it. The smaller of the two is near the truth. Nor need dirty pages be resident. */
-static size_t heap_size(void) {
+/* The process's memory without Tarn's free pages, which need not all be resident. */
+static size_t process_size(void) {
     size_t anonymous = os_footprint().anonymous, dirty = page_counts().dirty * PAGE_BYTES;
-    if (!anonymous) return held_bytes();
-    return min_size(held_bytes(), anonymous - min_size(dirty, anonymous / 2));
+    return anonymous ? anonymous - min_size(dirty, anonymous / 2) : held_bytes();
 }
 
 void peak_start(void) {
@@ -44,7 +44,7 @@ void peak_start(void) {
 
 void peak_note_fork(void) {
     store_relaxed(&written_at, min_size(held_bytes(), load_relaxed(&written_at)));
-    refused_at = 0;
+    process_at_peak = refused_at = 0;
 }
 
 bool peak_is_due(size_t leaving) {
@@ -59,10 +59,13 @@ static size_t size_to_beat(bool falling) {
     return max_size(last + last / (falling ? FALLING_DIVISOR : RISING_DIVISOR), LEAST_PEAK);
 }
 
+/* Pages that blocks hold need not be resident, and the process has more than the heap in it, so the
+ * smaller of the two is near the truth. A larger heap in a process that has shrunk is no peak. */
 static bool claim_peak(size_t falling) {
-    size_t size = heap_size();
-    if (size < size_to_beat(falling)) return false;
-    store_relaxed(&written_at, size);
+    size_t process = process_size(), heap = min_size(held_bytes(), process);
+    if (heap < size_to_beat(falling) || process < process_at_peak / 4 * 3) return false;
+    store_relaxed(&written_at, heap);
+    process_at_peak = process;
     return true;
 }
 

@@ -54,8 +54,13 @@ struct sample {
     struct sampled_owner *owner; /* NULL for malloc and private heaps */
     uint64_t serial;             /* which the owner gave it */
     struct tarn_heap *heap;
-    struct link link;             /* if it has an owner or a private heap */
-    struct sample *next_in_class; /* scratch for a snapshot */
+    struct link link; /* if it has an owner or a private heap */
+
+    /* Scratch for a snapshot. */
+    struct sample *next;
+    struct share {
+        double blocks, held, pinned;
+    } share;
 };
 
 static inline size_t sample_bytes(const struct sample *sample) {

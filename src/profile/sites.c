@@ -19,10 +19,6 @@
 /* Stacks are cut short if there are so many that the file would grow too large to read. */
 #define FRAME_BUDGET ((size_t)1 << 20)
 
-struct share {
-    double blocks, held, pinned;
-};
-
 /* Class 0 has all that is in no span of malloc's: large blocks, and those of owners. */
 struct reckoning {
     struct window window;
@@ -74,16 +70,37 @@ static struct share share_of(const struct sample *sample, struct window *window)
                           part * (double)(found.resident - found.taken)};
 }
 
-static void add_to_class(void *node, void *context) {
-    struct reckoning *reckoning = context;
+/* The kernel is asked about a huge page at a time, so samples are first put beside those that share
+ * one. The lists are empty between snapshots. */
+enum { NEIGHBOURHOODS = 2048 };
+static struct sample *neighbours[NEIGHBOURHOODS];
+
+static void add_to_neighbours(void *node, void *unused) {
+    (void)unused;
     struct sample *sample = node;
+    struct sample **list = &neighbours[(uintptr_t)sample->block / HUGE_PAGE_BYTES % NEIGHBOURHOODS];
+    sample->next = *list;
+    *list = sample;
+}
+
+static void add_to_class(struct reckoning *reckoning, struct sample *sample) {
     size_t size_class = sample->owner ? 0 : run_class(run_of(sample));
-    struct share share = share_of(sample, &reckoning->window);
-    sample->next_in_class = reckoning->by_class[size_class];
+    sample->share = share_of(sample, &reckoning->window);
+    sample->next = reckoning->by_class[size_class];
     reckoning->by_class[size_class] = sample;
-    reckoning->sums[size_class].blocks += share.blocks;
-    reckoning->sums[size_class].held += share.held;
-    reckoning->sums[size_class].pinned += share.pinned;
+    reckoning->sums[size_class].blocks += sample->share.blocks;
+    reckoning->sums[size_class].held += sample->share.held;
+    reckoning->sums[size_class].pinned += sample->share.pinned;
+}
+
+static void sort_into_classes(struct reckoning *reckoning) {
+    table_each(&samples.blocks, add_to_neighbours, NULL);
+    for (struct sample **list = neighbours; list < neighbours + NEIGHBOURHOODS; list++) {
+        for (struct sample *sample; (sample = *list);) {
+            *list = sample->next;
+            add_to_class(reckoning, sample);
+        }
+    }
 }
 
 /* Scaling */
@@ -134,11 +151,9 @@ static struct estimate choose_scales(struct reckoning *reckoning, const struct s
 static void add_class_to_sites(struct reckoning *reckoning, size_t size_class) {
     struct share scale = reckoning->scales[size_class];
     double stretch = size_class ? reckoning->stretch : 1, total = 0, variance = 0, count = 0;
-    for (struct sample *sample = reckoning->by_class[size_class]; sample;
-         sample = sample->next_in_class) {
-        struct share share = share_of(sample, &reckoning->window);
-        share = (struct share){share.blocks * scale.blocks, share.held * scale.held,
-                               share.pinned * scale.pinned};
+    for (struct sample *sample = reckoning->by_class[size_class]; sample; sample = sample->next) {
+        struct share share = {sample->share.blocks * scale.blocks, sample->share.held * scale.held,
+                              sample->share.pinned * scale.pinned};
         struct estimate *estimate = &sample->site->estimate;
         estimate->blocks += share.blocks;
         estimate->allocated += share.blocks * (double)size_of(sample);
@@ -154,8 +169,7 @@ static void add_class_to_sites(struct reckoning *reckoning, size_t size_class) {
         total += resident, variance += own, count++;
     }
     bool matched = size_class && scale.held < MOST_SCALE && total > 0;
-    for (struct sample *sample = reckoning->by_class[size_class]; sample;
-         sample = sample->next_in_class) {
+    for (struct sample *sample = reckoning->by_class[size_class]; sample; sample = sample->next) {
         struct estimate *estimate = &sample->site->estimate;
         double p = matched ? estimate->in_class / total : 0, own = estimate->variance_in_class;
         estimate->variance += (1 - p) * (1 - p) * own + p * p * (variance - own + variance / count);
@@ -201,7 +215,7 @@ void sites_write(const struct survey *survey, struct text *text) {
     text_add(text, "\"sites\":[");
     if (samples.marks) {
         struct reckoning reckoning = {0};
-        table_each(&samples.blocks, add_to_class, &reckoning);
+        sort_into_classes(&reckoning);
         struct site unknown = {.estimate = choose_scales(&reckoning, survey)};
         for (size_t size_class = 0; size_class < CLASS_COUNT; size_class++)
             add_class_to_sites(&reckoning, size_class);

@@ -1,7 +1,6 @@
 """Real programs on which the first sentence of a report is easy to get wrong."""
 
 import os
-import shutil
 import sys
 
 from support import HERE, MIB, SUSPECTS, ProfileCase, place, pprof, run
@@ -98,7 +97,7 @@ class LineTest(AnswerCase):
                     self.assertEqual(second["label"], place("map", "leak.rs"))
 
     def test_python_is_told_how_to_show_its_objects(self):
-        script = "import ctypes; kept = [*map(str, range(2000000))]; ctypes.CDLL(None).exit(0)"
+        script = "kept = [str(number) for number in range(3000000)]"
         self.serve("-c", script, program=sys.executable)
         verdict = self.findings(self.file)["verdicts"][0]
         self.assertEqual(verdict["kind"], "outside")
@@ -112,7 +111,7 @@ class LineTest(AnswerCase):
         while b"ready to accept" not in (said := process.stdout.readline()).lower():
             self.assertTrue(said)
         commands = "debug populate 100000\nshutdown\n"
-        run(shutil.which("redis-cli"), "-s", self.folder / "socket", input=commands, check=True)
+        run("redis-cli", "-s", self.folder / "socket", input=commands, check=True)
         self.finish(process)
         output = self.report(self.file, "--pprof", self.folder / "export").stdout
         self.assertRegex(output, r"^Mostly live.* from z\w*alloc\w* \(redis")

@@ -62,6 +62,7 @@ class FilesTest(ProfileCase):
         socket = self.folder / "socket"
         options = "--port", "0", "--unixsocket", socket, "--pidfile", self.folder / "pid"
         self.serve(*options, "--save", "", "--daemonize", "yes", program="redis-server")
+        self.addCleanup(run, "redis-cli", "-s", socket, "shutdown")
         deadline = time.monotonic() + PATIENCE_SECONDS
         while run("redis-cli", "-s", socket, "ping").returncode and time.monotonic() < deadline:
             time.sleep(0.01)
