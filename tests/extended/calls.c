@@ -192,7 +192,8 @@ static _Atomic bool finished;
 
 static void *map_and_unmap(void *unused) {
     for (int i = 0; i < 50; i++) {
-        tarn_free(latest = tarn_calloc(1, 20 * MIB));
+        latest = tarn_calloc(1, 20 * MIB);
+        tarn_free(latest);
         tarn_trim();
     }
     finished = true;

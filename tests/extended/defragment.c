@@ -183,5 +183,8 @@ int main(void) {
         cmocka_unit_test(a_sample_follows_its_block),
         cmocka_unit_test(samples_end_with_blocks_that_were_resized),
     };
+#ifdef __SANITIZE_THREAD__
+    cmocka_set_test_filter("threads_*");
+#endif
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

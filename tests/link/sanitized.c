@@ -116,6 +116,10 @@ static void interface(void) {
     CHECK((uintptr_t)block % 4096 == 0 && tarn_usable_size(block) >= 100);
     block = tarn_realloc(memset(block, FILL, 100), 5000);
     CHECK(holds_only(block, FILL, 100) && !tarn_realloc(block, SIZE_MAX / 2));
+    block = tarn_aligned_realloc(block, 4096, tarn_good_size(6000));
+    CHECK((uintptr_t)block % 4096 == 0 && holds_only(block, FILL, 100));
+    CHECK(tarn_owns(block) && !tarn_owns(&block) && tarn_defragment(block) == block);
+    CHECK(tarn_resize(block, 5000) && !tarn_resize(block, SIZE_MAX / 2));
     tarn_free_sized(block, 5000);
 
     tarn_set_limit(8 * MIB);
