@@ -218,9 +218,12 @@ size_t watch_free(struct watch *watch, void *object, size_t size) {
 bool watch_resize(const void *object, size_t size) {
     lock_acquire(&watch_lock);
     struct entry *entry = find(object);
-    bool allowed = !entry || within_limit(entry->watch, excess_over(size, entry->size));
+    size_t growth = entry ? excess_over(size, entry->size) : 0;
+    bool allowed = !growth || (within_limit(entry->watch, growth) &&
+                               budget_charge_bytes(entry->watch->budget, growth));
     if (entry && allowed) {
         struct watch *watch = entry->watch;
+        budget_refund(watch->budget, excess_over(entry->size, size));
         add_relaxed(&watch->bytes, size - entry->size);
         store_relaxed(&watch->peak, max_size(watch_peak(watch), watch_bytes(watch)));
         entry->size = size;
