@@ -224,6 +224,7 @@ bool watch_resize(const void *object, size_t size) {
     if (entry && allowed) {
         struct watch *watch = entry->watch;
         budget_refund(watch->budget, excess_over(entry->size, size));
+        add_relaxed(&total_bytes, size - entry->size);
         add_relaxed(&watch->bytes, size - entry->size);
         store_relaxed(&watch->peak, max_size(watch_peak(watch), watch_bytes(watch)));
         entry->size = size;

@@ -124,6 +124,9 @@ static void interface(void) {
 
     tarn_set_limit(8 * MIB);
     block = tarn_malloc(5 * MIB);
+    CHECK(tarn_resize(block, 1));
+    tarn_free(block);
+    block = tarn_malloc(5 * MIB);
     CHECK(block && !tarn_malloc(5 * MIB) && errno == ENOMEM && tarn_process_refused());
     tarn_free(block);
 
