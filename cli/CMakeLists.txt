@@ -37,6 +37,7 @@ add_executable(tarn_cli
   main.c support.c
   run.c preload.c program.c
   snapshot.c gather.c debuginfo.c frame.c symbols.c ranking.c series.c processes.c growth.c
+  target.c client.c control_commands.c terminal.c top_view.c top_command.c
   report_command.c report.c verdict.c
   output.c print.c json.c flame.c html.c pprof.c ${CMAKE_CURRENT_BINARY_DIR}/profile.pb-c.c)
 set_target_properties(tarn_cli PROPERTIES OUTPUT_NAME tarn)

@@ -42,7 +42,11 @@ void output_write(const char *path, const report *found, void (*write)(const rep
     FILE *memory = must(open_memstream(&bytes, &size));
     write(found, memory);
     must(ferror(memory) || fclose(memory) ? NULL : bytes);
+    output_write_bytes(path, bytes, size);
+    free(bytes);
+}
 
+void output_write_bytes(const char *path, const char *bytes, size_t size) {
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then an error, which can be cleaned up */
     struct stat status;
     int error;
@@ -55,5 +59,4 @@ void output_write(const char *path, const report *found, void (*write)(const rep
         error = stream_to(path, bytes, size);
     }
     if (error) fail("cannot write %s: %s", path, strerror(error));
-    free(bytes);
 }

@@ -46,6 +46,7 @@ void pprof_write(const report *, FILE *);
 
 /* Replaces the file at `path` with what `write` produces, or fails and leaves it as it was. */
 void output_write(const char *path, const report *, void (*write)(const report *, FILE *));
+void output_write_bytes(const char *path, const char *bytes, size_t size);
 
 static inline void json_append(json_t *array, json_t *item) {
     if (json_array_append_new(array, item)) must(NULL);

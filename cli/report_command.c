@@ -19,18 +19,6 @@ typedef struct {
     const char *html, *pprof;
 } request;
 
-static int positive_value(const char *flag) {
-    int value = parse_positive(optarg);
-    if (!value) fail("%s: '%s' is not a whole number above 0", flag, optarg);
-    return value;
-}
-
-static const char *folder_value(const char *flag) {
-    char *folder = realpath(text_format("%s/.", optarg), NULL);
-    if (!folder || !*optarg) fail("%s: '%s' is not a folder", flag, optarg);
-    return folder;
-}
-
 static enum focus_choice focus_value(void) {
     if (!strcasecmp(optarg, "peak")) return FOCUS_PEAK;
     if (!strcasecmp(optarg, "last") || !strcasecmp(optarg, "exit")) return FOCUS_LAST;

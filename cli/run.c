@@ -84,6 +84,7 @@ static bool names_profile(const char *options) {
 
 static void apply_flags(int count, char **arguments) {
     static const struct option options[] = {{"stats", no_argument, NULL, 's'},
+                                            {"control", no_argument, NULL, 'c'},
                                             {"debug", no_argument, NULL, 'd'},
                                             {"suppressions", required_argument, NULL, 'u'},
                                             {"profile", required_argument, NULL, 'p'},
@@ -94,10 +95,14 @@ static void apply_flags(int count, char **arguments) {
                                             {"options", required_argument, NULL, 'o'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
-    bool profiled = false, needs_file = false;
+    bool profiled = false, controlled = false, needs_file = false, needs_sampler = false;
     for (int option; (option = next_option(count, arguments, options, true)) != -1;) {
         switch (option) {
         case 's': add_options("stats=1"); break;
+        case 'c':
+            add_options("control=1");
+            controlled = true;
+            break;
         case 'd': add_options("debug=1"); break;
         case 'u':
             if (access(optarg, R_OK)) fail("--suppressions: %s: %s", optarg, strerror(errno));
@@ -121,13 +126,14 @@ static void apply_flags(int count, char **arguments) {
         case 'k': /* the library names a bad value */
             add_options(text_format("profile_%s=%s", option == 'r' ? "sample" : "keep",
                                     escape_value(optarg)));
-            needs_file = true;
+            *(option == 'r' ? &needs_sampler : &needs_file) = true;
             break;
         default: add_options(optarg); profiled |= names_profile(optarg);
         }
     }
     bool has_file = names_profile(getenv("TARN_OPTIONS"));
-    if (needs_file && !has_file) fail("the other --profile flags need --profile FILE");
+    if ((needs_file || (needs_sampler && !controlled)) && !has_file)
+        fail("the other --profile flags need --profile FILE");
     /* Under an outer profiled run and with no file of its own, this is just another child. */
     if (profiled || (has_file && !getenv("TARN_PROFILE_PID")))
         set_variable("TARN_PROFILE_PID", text_format("%d", getpid()));

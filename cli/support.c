@@ -12,6 +12,7 @@
 #include <wctype.h>
 
 int failure_status = 1;
+void (*before_failing)(void);
 struct warnings warnings;
 
 static char *format_list(const char *format, va_list arguments) {
@@ -36,6 +37,7 @@ void warn(const char *format, ...) {
 }
 
 void fail(const char *format, ...) {
+    if (before_failing) before_failing();
     va_list arguments;
     va_start(arguments, format);
     free(say("", format, arguments));

@@ -13,6 +13,8 @@
 
 /* The exit status of fail(). */
 extern int failure_status;
+/* If this is set, fail() calls it before it prints. */
+extern void (*before_failing)(void);
 
 /* Both print "tarn: MESSAGE" on standard error, made printable. */
 PRINTF_LIKE void warn(const char *format, ...);

@@ -14,7 +14,7 @@ static const char python_advice[] =
     "Python keeps small objects in arenas of its own: run it with PYTHONMALLOC=malloc to see them.";
 static const char pinning_advice[] =
     "Allocate those long-lived blocks from a pool or a private heap, apart from the short-lived "
-    "ones.";
+    "ones. Under tarn run --control, tarn trim PID gives back the whole free pages among them.";
 
 static bool is_python(const snapshot *shot) {
     static const char *const names[] = {"python", "python[0-9]*", "libpython[0-9]*", NULL};
@@ -79,7 +79,8 @@ static verdict live_verdict(const series_entry *entry) {
         text_format("is in blocks that the program has not freed%s",
                     named ? text_format(", above all those in %s \"%s\"", named->kind, named->name)
                           : above_all(row)),
-        "Free or shrink what the top lines allocate; a series of snapshots tells a leak from need.",
+        "Free or shrink what the top lines allocate. To tell a leak from need, take a series of "
+        "snapshots, or watch tarn top PID under tarn run --control.",
         named ? NULL : row};
 }
 
@@ -112,7 +113,10 @@ static verdict size_verdict(const series_entry *entry, const char *when) {
           text_format("is kept for reuse: %.0f%% is cached and %.0f%% returnable",
                       100 * now->parts[PART_CACHED] / now->heap,
                       100 * now->parts[PART_RETURNABLE] / now->heap),
-          "Call tarn_trim() or malloc_trim(0) after a peak to give it back at once.", NULL}},
+          "Call tarn_trim() or malloc_trim(0) after a peak to give it back at once. Without "
+          "changing the program: start it with tarn run --control, and run tarn trim PID or tarn "
+          "set PID purger=on.",
+          NULL}},
         {now->parts[PART_METADATA],
          {"metadata", "metadata", "is Tarn's own records",
           "That is normal for a small heap; in a large one, use fewer threads, pools or heaps.",

@@ -90,6 +90,16 @@ extern __declspec(dllexport) const char *tarn_default_options;
 extern const char *tarn_default_options;
 #endif
 
+/* Changes options while the program runs. The text has the form of TARN_OPTIONS, and may change
+ * limit, retain, huge_pages, purger, control, profile and the profile_ options.
+ *
+ * Returns 0, or -1 with errno and nothing changed: EINVAL for bad text or an option that cannot
+ * change, EPERM for `control` in a setuid program, or what the system said when it refused memory,
+ * a thread or a socket. The first function then prints the cause on standard error. The second
+ * stores what fits of it in `cause`, which may be NULL. Not for signal handlers. */
+int tarn_configure(const char *options);
+int tarn_configure_quietly(const char *options, char *cause, size_t size);
+
 /* The TARN_VERSION of the library that is running. */
 const char *tarn_version(void);
 

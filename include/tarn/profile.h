@@ -1,5 +1,5 @@
-/* Snapshots of the heap, for `tarn report`. They name source lines if the profiler is on, which
- * TARN_OPTIONS=profile=FILE or `tarn run --profile FILE` decides when the program starts.
+/* Snapshots of the heap, for `tarn report`. They name source lines if the profiler is on, as
+ * the options `profile` and `control` make it.
  *
  * Threads: any function may be called from any thread, but not from a signal handler. */
 #ifndef TARN_PROFILE_H

@@ -2,8 +2,8 @@
  *
  * Threads: any function may be called from any thread, but not from a signal handler. What running
  * threads do in their caches, and in pools and arenas without locks, is counted approximately.
- * Time: apart from tarn_stats_usage, each call looks at the whole heap, in time proportional to its
- * size. Threads that miss their caches wait meanwhile. */
+ * Time: apart from tarn_stats_usage and tarn_stats_metrics, each call looks at the whole heap, in
+ * time proportional to its size. Threads that miss their caches wait meanwhile. */
 #ifndef TARN_STATS_H
 #define TARN_STATS_H
 
@@ -25,6 +25,11 @@ typedef struct tarn_usage {
 
 /* From counters, without stopping anything. Takes time in proportion to the number of threads. */
 tarn_usage tarn_stats_usage(void);
+
+/* The same, and the named pools, arenas and private heaps, as Prometheus text. Takes time in
+ * proportion to the number of those and of threads. Like snprintf, it stores what fits with a zero
+ * after it, and returns the length of the whole; or 0 with ENOMEM. */
+size_t tarn_stats_metrics(char *buffer, size_t size);
 
 typedef struct tarn_stats {
     /* The bytes that Tarn has in memory, and the five parts that add up to it. */

@@ -59,7 +59,9 @@ static size_t trim(struct owner *owner) {
     return purged;
 }
 
-static const struct owner_kind heap_kind = {"heap", measure, each_lock, trim};
+static struct lock *measure_lock(struct owner *owner) { return &((tarn_heap *)owner)->lock; }
+
+static const struct owner_kind heap_kind = {"heap", measure, each_lock, trim, measure_lock};
 
 static void reset_in_child(struct owner *owner, void *context) {
     (void)context;

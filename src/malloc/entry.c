@@ -10,6 +10,7 @@ const struct mode *malloc_mode;
 static NOINLINE void *allocate(size_t size, size_t alignment, unsigned flags, uintptr_t site) {
     engine_ensure_started();
     bool sampled = thread_count(size);
+    background_note_allocation(size);
     void *block = unlikely(self.until_guard < 0) ? guarded_allocate(size, alignment, flags) : NULL;
     if (unlikely(block)) return block;
     if (unlikely(malloc_mode)) return malloc_mode->allocate(size, alignment, flags);

@@ -29,6 +29,15 @@ void maintenance_after_growth(void);
  * it returns true. It gives back what it can, and then asks the program's callback. */
 bool maintenance_make_room(size_t size, unsigned attempt);
 
+/* runtime/background.c. A forked child's allocations decide whether it gets a thread. */
+
+extern INTERNAL _Atomic bool background_is_deferred;
+COLD void background_weigh_allocation(size_t size);
+
+static inline void background_note_allocation(size_t size) {
+    if (unlikely(load_relaxed(&background_is_deferred))) background_weigh_allocation(size);
+}
+
 /* heap/. As in general.h, for a block whose page has a private tag. */
 
 void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed);

@@ -9,9 +9,7 @@
 
 THREAD_LOCAL struct thread self = {.cache = &no_tcache};
 _Atomic(const struct sampler *) sampler;
-
-static _Atomic unsigned background_threads;
-static _Atomic bool background_starter_ended;
+_Atomic bool first_thread_ended;
 
 /* The cache */
 
@@ -167,7 +165,7 @@ void thread_join(void) {
  * served without a cache. */
 static void thread_end(void) {
     private_thread_end();
-    if (self.starts_background) atomic_store(&background_starter_ended, true);
+    if (self.is_first) atomic_store(&first_thread_ended, true);
     if (self.stage != THREAD_JOINED) return;
     struct tcache *cache = self.slow_calls >= 8 * UNCACHED_CALLS ? thread_enter_cache() : NULL;
     if (cache) {
@@ -186,25 +184,11 @@ void threads_start(void) { os_thread_on_exit(thread_end); }
 void threads_reset_in_child(void) {
     tcaches_keep_only(self.cache);
     shards_keep_only(self.stage == THREAD_JOINED ? self.shard : MOST_SHARDS);
-    atomic_store(&background_threads, 0);
-    atomic_store(&background_starter_ended, false);
 }
 
-bool thread_start_background(void (*body)(void)) {
-    thread_join();
-    self.starts_background = true;
-    bool started = os_thread_start(body);
-    atomic_fetch_add(&background_threads, started);
-    return started;
-}
-
-/* The system is asked only once the thread that started Tarn's has ended. Our own count of threads
- * would not do: one whose first call comes in its last destructor is never seen to end. */
-bool thread_background_is_alone(void) {
-    self.stage = THREAD_ENDED;
-    if (!atomic_load(&background_starter_ended) ||
-        os_thread_count() > atomic_load(&background_threads))
-        return false;
-    atomic_fetch_sub(&background_threads, 1);
-    return true;
+void thread_become_first(void) {
+    self.is_first = true;
+    atomic_store(&first_thread_ended, false);
+    os_thread_watch();
+    end_burst();
 }

@@ -1,9 +1,9 @@
 /* What Tarn keeps for each thread, from its first call to after its last destructor.
  *
- * There is no background thread, so the program's threads must see time pass, even one that always
- * hits its cache. Each allocation therefore runs down a countdown, at whose end the thread reads
- * the clock. The countdown is a quarter of what the thread has allocated since it last paused, so
- * light use reads the clock at every call and a busy loop seldom. */
+ * By default there is no background thread, so the program's threads must see time pass, even one
+ * that always hits its cache. Each allocation therefore runs down a countdown, at whose end the
+ * thread reads the clock. The countdown is a quarter of what the thread has allocated since it last
+ * paused, so light use reads the clock at every call and a busy loop seldom. */
 #ifndef TARN_MALLOC_THREAD_H
 #define TARN_MALLOC_THREAD_H
 
@@ -26,7 +26,7 @@ extern INTERNAL THREAD_LOCAL struct thread {
     unsigned slow_calls, slow_frees;
     uint32_t read_at, reviewed_at;
     uint8_t stage;
-    bool reading_clock, making_room, starts_background;
+    bool reading_clock, making_room, is_first;
     bool refused; /* see tarn_process_refused */
 } self;
 
@@ -69,10 +69,10 @@ ALWAYS_INLINE struct tcache *thread_enter_cache(void) {
 /* Call this after a change to `heap` or to the mode. */
 void thread_choose_path(void);
 
-/* Starts a thread of Tarn's own, which takes no cache. It must end once thread_background_is_alone,
- * or it would keep the process alive after main has called pthread_exit. Allocates. */
-bool thread_start_background(void (*body)(void));
-bool thread_background_is_alone(void);
+/* For the thread with which a process begins, or a forked child. Its end is when the background
+ * thread starts to ask whether it has been left alone. May allocate. */
+void thread_become_first(void);
+extern INTERNAL _Atomic bool first_thread_ended;
 
 void threads_start(void);
 void threads_reset_in_child(void);

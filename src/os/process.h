@@ -53,11 +53,14 @@ void os_thread_watch(void);
 /* Starts a detached thread that takes no signals. Allocates. */
 bool os_thread_start(void (*body)(void));
 
+/* Names this thread for tools such as ps, where the system can. */
+void os_thread_name(const char *name);
+
 /* Takes Tarn's place among the fork handlers, if it has none yet. Those that are registered later
  * run before Tarn locks anything. Allocates, and may not be called from inside malloc. */
 void os_watch_forks(void);
 
-/* Forks by other threads wait between these two calls, which nest. Linux only. */
+/* Forks by other threads wait between these two calls, which nest. */
 void os_forks_hold(void);
 void os_forks_release(void);
 

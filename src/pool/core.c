@@ -171,10 +171,15 @@ static void measure(struct owner *owner, size_t *live, size_t *backing) {
     *backing = account_bytes(&core->account);
 }
 
+static struct lock *measure_lock(struct owner *owner) { return &((struct pool_core *)owner)->lock; }
+
 void core_register(struct pool_core *core, const char *name) {
     static const struct owner_kind named = {.name = "pool", .measure = measure};
-    static const struct owner_kind shared = {
-        .name = "pool", .measure = measure, .each_lock = core_each_lock, .trim = trim};
+    static const struct owner_kind shared = {.name = "pool",
+                                             .measure = measure,
+                                             .each_lock = core_each_lock,
+                                             .trim = trim,
+                                             .measure_lock = measure_lock};
     if (core->shared || name) owner_register(&core->owner, core->shared ? &shared : &named, name);
 }
 

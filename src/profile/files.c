@@ -21,6 +21,7 @@
 _Static_assert((int)OPTION_TEXT_SIZE <= (int)OS_PATH_SIZE, "the option fits");
 
 static char file[OS_PATH_SIZE];
+static _Atomic bool named;
 static unsigned long first_process;
 
 static struct process_files {
@@ -42,14 +43,18 @@ void files_note_process(void) {
 
 void files_name(const char *path) {
     const char *first = os_environment("TARN_PROFILE_PID");
-    first_process = first && *first ? strtoul(first, NULL, 10) : os_process_id();
-    snprintf(file, sizeof file, "%s", path);
-    os_make_absolute(file);
+    if (!first_process)
+        first_process = first && *first ? strtoul(first, NULL, 10) : os_process_id();
+    named = *path;
+    if (!named) return;
     files_note_process();
     own.by_pid = own.id != first_process;
+    own.claimed = false, own.written = 0, own.stride = 1;
+    snprintf(file, sizeof file, "%s", path);
+    os_make_absolute(file);
 }
 
-bool files_are_named(void) { return file[0]; }
+bool files_are_named(void) { return named; }
 
 bool files_are_this_process(void) { return own.id == os_process_id(); }
 
@@ -139,9 +144,13 @@ int files_write_own(enum snapshot_reason reason, size_t refused) {
     return error;
 }
 
-int files_write_at(const char *path) {
+struct text files_take_snapshot(void) {
     files_note_process();
-    struct text text = take_snapshot(SNAPSHOT_REQUEST, 0);
+    return take_snapshot(SNAPSHOT_REQUEST, 0);
+}
+
+int files_write_at(const char *path) {
+    struct text text = files_take_snapshot();
     int error = text.failed ? ENOMEM : os_write_file(path, text.bytes, text.length, true);
     text_release(&text);
     return error;

@@ -4,7 +4,8 @@
 
 #include "profile/snapshot.h"
 
-/* Sets FILE, after which the others are named. */
+/* Sets FILE, after which the others are named, or with "" ends the writing. Any thread may ask
+ * whether there is one. */
 void files_name(const char *path);
 bool files_are_named(void);
 
@@ -18,5 +19,8 @@ bool files_are_this_process(void);
  * and says so if it fails. After the snapshot at exit it writes no more. */
 int files_write_own(enum snapshot_reason reason, size_t refused);
 int files_write_at(const char *path);
+
+/* A snapshot of this process, for the caller to release. */
+struct text files_take_snapshot(void);
 
 #endif

@@ -1,9 +1,8 @@
-/* When snapshots are written. A signal or a timer wakes a thread to write one:
+/* When snapshots are written. A signal or a timer wakes the background thread to write one:
  * a handler may have interrupted malloc, and a program that sleeps makes no calls to ride on. */
 #include <tarn/profile.h>
 
 #include "base/failure.h"
-#include "malloc/thread.h"
 #include "os/memory.h"
 #include "os/message.h"
 #include "os/process.h"
@@ -14,12 +13,17 @@
 #include "profile/profile.h"
 #include "profile/samples.h"
 #include "profile/snapshot.h"
-#include "runtime/options.h"
+#include "runtime/background.h"
 #include "runtime/world.h"
 
 #include <errno.h>
 
-enum { LONGEST_SLEEP_MILLISECONDS = 500, REFUSAL_PATIENCE_MILLISECONDS = 2000 };
+enum { REFUSAL_PATIENCE_MILLISECONDS = 2000 };
+
+/* The bytes between two samples, unless profile_sample says. The second is for `control` alone,
+ * which is meant to be left on. */
+#define USUAL_GAP (64 * KIB)
+#define STANDING_GAP (2 * MIB)
 
 /* malloc may be called on a fiber, with far less stack than a snapshot needs. */
 #define SIDE_STACK_BYTES (256 * KIB)
@@ -28,12 +32,20 @@ enum { LONGEST_SLEEP_MILLISECONDS = 500, REFUSAL_PATIENCE_MILLISECONDS = 2000 };
  * os_each_module requires. */
 static struct lock files_lock;
 
+_Atomic size_t profiler_gap;
+
 static char *side_stack;
-static _Atomic uint32_t signalled;
+static _Atomic bool signalled;
+
+/* The background thread's own, in milliseconds. */
+static struct timer {
+    uint64_t period, waited;
+    uint32_t read_at;
+} timer;
 
 static int write_own_file(enum snapshot_reason reason) {
     lock_acquire(&files_lock);
-    int error = files_write_own(reason, 0);
+    int error = files_are_named() ? files_write_own(reason, 0) : EINVAL;
     lock_release(&files_lock);
     return error;
 }
@@ -50,7 +62,8 @@ static void write_if_claimed(void *context) {
     static bool failed;
     struct passing *asked = context;
     bool is_peak = asked->reason == SNAPSHOT_PEAK;
-    asked->written = files_are_this_process() && asked->claim(asked->size) && !(failed && is_peak);
+    asked->written = files_are_named() && files_are_this_process() && asked->claim(asked->size) &&
+                     !(failed && is_peak);
     if (asked->written && files_write_own(asked->reason, is_peak ? 0 : asked->size)) failed = true;
 }
 
@@ -82,39 +95,42 @@ int tarn_profile_write(const char *path) {
         lock_acquire(&files_lock);
         error = files_write_at(path);
         lock_release(&files_lock);
-    } else if (!path && files_are_named()) {
+    } else if (!path) {
         error = write_own_file(SNAPSHOT_REQUEST);
     }
     return error ? fail_status(error) : 0;
 }
 
+struct text profile_take_snapshot(void) {
+    lock_acquire(&files_lock);
+    struct text text = files_take_snapshot();
+    lock_release(&files_lock);
+    return text;
+}
+
 static void note_signal(int number) {
     (void)number;
-    atomic_store(&signalled, 1);
-    os_wake_one(&signalled);
+    atomic_store(&signalled, true);
+    background_wake();
 }
 
-/* Like the purger, it ends with the last thread that uses the heap. */
-static void write_when_asked(void) {
-    if (options.profile_signal) os_accept_signal(options.profile_signal);
-    uint64_t period = (uint64_t)options.profile_every * 1000, waited = 0;
-    for (uint32_t then = os_milliseconds(); !thread_background_is_alone();) {
-        bool soon = period && period - waited < LONGEST_SLEEP_MILLISECONDS;
-        os_wait(&signalled, 0, soon ? (unsigned)(period - waited) : LONGEST_SLEEP_MILLISECONDS);
-        uint32_t now = os_milliseconds();
-        waited += now - then;
-        then = now;
-        bool due = period && waited >= period;
-        if (due) waited %= period;
-        bool asked = atomic_exchange(&signalled, 0);
-        if (asked || due) write_own_file(asked ? SNAPSHOT_SIGNAL : SNAPSHOT_TIMER);
+bool profile_catch_signal(int number) { return os_on_signal(number, note_signal); }
+
+unsigned profile_write_due(unsigned patience) {
+    static THREAD_LOCAL bool takes_signal;
+    if (!takes_signal && options.profile_signal && files_are_named()) {
+        os_accept_signal(options.profile_signal);
+        takes_signal = true;
     }
-}
-
-static void start_writer(void) {
-    if (!options.profile_signal && !options.profile_every) return;
-    if (!thread_start_background(write_when_asked))
-        message_print("the profiler's thread could not start");
+    uint32_t now = os_milliseconds();
+    uint64_t period = (uint64_t)options.profile_every * 1000;
+    uint64_t waited = period == timer.period ? timer.waited + (now - timer.read_at) : 0;
+    timer = (struct timer){period, period ? waited % period : 0, now};
+    bool asked = atomic_exchange(&signalled, false);
+    if (asked || (period && waited >= period))
+        write_own_file(asked ? SNAPSHOT_SIGNAL : SNAPSHOT_TIMER);
+    return period && period - timer.waited < patience ? (unsigned)(period - timer.waited)
+                                                      : patience;
 }
 
 static THREAD_LOCAL bool locked_for_fork;
@@ -131,15 +147,38 @@ static void after_fork(void) {
 
 static void after_fork_in_child(void) {
     after_fork();
-    atomic_store(&signalled, 0);
+    atomic_store(&signalled, false);
+    timer = (struct timer){0};
     if (!files_are_named()) return;
     files_note_process();
     peak_note_fork();
-    start_writer();
+}
+
+/* This and the next take world_lock, since whoever has stopped the world must find the profiler the
+ * same when it resumes. */
+bool profile_prepare_sampling(void) {
+    lock_acquire(&world_lock);
+    bool ready = samples.marks || samples_start();
+    lock_release(&world_lock);
+    return ready;
 }
 
 void profile_start_sampling(void) {
-    if (options.profile[0] && !malloc_mode && samples_start()) atomic_store(&sampler, &profiler);
+    size_t automatic = options.profile[0] ? USUAL_GAP : STANDING_GAP;
+    profiler_gap = options.profile_sample ? options.profile_sample : automatic;
+    if (!options.profile[0] && !options.control) return;
+    if (malloc_mode || atomic_load(&sampler) || !profile_prepare_sampling()) return;
+    lock_acquire(&world_lock);
+    atomic_store(&sampler, &profiler);
+    lock_release(&world_lock);
+}
+
+void profile_name_files(void) {
+    lock_acquire(&files_lock);
+    files_name(options.profile);
+    lock_release(&files_lock);
+    os_keep_error_stream();
+    if (!side_stack && (side_stack = os_map(SIDE_STACK_BYTES, 0))) peak_start();
 }
 
 void profile_start(void) {
@@ -153,12 +192,9 @@ void profile_start(void) {
         message_print("snapshots will name no source lines: %s",
                       malloc_mode ? "the debug mode is on" : "no memory for the profiler");
 
-    files_name(options.profile);
-    os_keep_error_stream();
-    if ((side_stack = os_map(SIDE_STACK_BYTES, 0))) peak_start();
-    if (options.profile_signal && !os_on_signal(options.profile_signal, note_signal))
+    profile_name_files();
+    if (options.profile_signal && !profile_catch_signal(options.profile_signal))
         message_print("signal %d cannot ask for snapshots", options.profile_signal);
-    start_writer();
 }
 
 __attribute__((destructor(101))) static void write_at_exit(void) {

@@ -3,7 +3,7 @@
  * Sampling by bytes misses what pins memory, since a block of 16 bytes can hold a whole span. So
  * blocks are picked in two steps, whose chances are known and give each sample its weight:
  *
- * 1. A countdown picks candidates, a gap of `profile_sample` bytes apart on average. Each block
+ * 1. A countdown picks candidates, a gap of `profiler_gap` bytes apart on average. Each block
  *    counts for its size and a surcharge, so that even the smallest are picked now and then.
  * 2. A candidate's innermost frames tell its place in the program. A place that has given few
  *    samples keeps every candidate, and a busy one as few as one in eight.
@@ -14,7 +14,6 @@
 #include "profile/peak.h"
 #include "profile/profile.h"
 #include "profile/samples.h"
-#include "runtime/options.h"
 
 enum { PLACE_FRAMES = 5, PLACES = 4096, SAMPLES_TO_HALVE = 256, MOST_HALVINGS = 3 };
 
@@ -41,7 +40,7 @@ static size_t cost_of(size_t size) { return granules_of(size) * BLOCK_ALIGNMENT;
 /* For a small block that has run the countdown `*left` out. Sets that again, and returns the number
  * of blocks that this one stands for as a candidate, or 0 if it is none. */
 static double pick_candidate(enum stream stream, ptrdiff_t *left, size_t cost) {
-    size_t mean = options.profile_sample, least = mean - mean / 8 * 3, spread = mean / 8 * 6;
+    size_t mean = load_relaxed(&profiler_gap), least = mean - mean / 8 * 3, spread = mean / 8 * 6;
     if (!counting[stream]) {
         size_t number = atomic_fetch_add_explicit(&openings[stream], 1, memory_order_relaxed);
         *left = 0;
@@ -66,7 +65,7 @@ static NOINLINE void sample_candidate(struct sample *sample) {
     size_t depth = os_stack_capture(frames, PLACE_FRAMES);
     _Atomic uint16_t *given = &place_samples[stack_hash(frames, depth) % PLACES];
     unsigned count = load_relaxed(given), halvings = count / SAMPLES_TO_HALVE;
-    size_t always = options.profile_sample << MOST_HALVINGS;
+    size_t always = load_relaxed(&profiler_gap) << MOST_HALVINGS;
     size_t chance = clamp_size(max_size(sample->size, BLOCK_ALIGNMENT), always >> halvings, always);
     if (random_state) {
         if (random_below(always) >= chance) return;

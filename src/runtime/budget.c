@@ -158,6 +158,7 @@ struct run *budget_take(struct budget *budget, size_t size, size_t pages) {
     if (pages <= least && !budget_obtain(budget, pages * PAGE_BYTES, size)) return out_of_memory();
     unsigned shard = thread_shard(), attempt = 0;
     thread_tick();
+    background_note_allocation(pages * PAGE_BYTES);
     struct run *run;
     while (!(run = page_take(shard, pages, 1, 0)))
         if (!maintenance_make_room(pages * PAGE_BYTES, attempt++))
@@ -190,6 +191,7 @@ struct run *budget_take_large(struct budget *budget, size_t size, size_t alignme
     if (!budget_obtain(budget, bytes, size)) return out_of_memory();
     unsigned shard = thread_shard(), attempt = 0;
     thread_tick();
+    background_note_allocation(size);
     struct large *large;
     while (!(large = large_take(shard, size, alignment, zeroed, (uintptr_t)budget)))
         if (!maintenance_make_room(size, attempt++)) return refund_and_refuse(budget, bytes);

@@ -101,15 +101,3 @@ void maintenance_set_callback(tarn_limit_callback *callback, void *context) {
     limit_context = context;
     lock_release(&world_lock);
 }
-
-static void purge_periodically(void) {
-    while (!thread_background_is_alone()) {
-        os_sleep(PERIOD_MS / 2);
-        maintenance_by_clock(os_milliseconds());
-    }
-}
-
-void maintenance_start_purger(void) {
-    if (!thread_start_background(purge_periodically))
-        message_print("the purger's thread could not start");
-}

@@ -13,7 +13,4 @@ size_t maintenance_trim(void);
 
 void maintenance_set_callback(tarn_limit_callback *callback, void *context);
 
-/* Starts the background thread. Allocates, and may not be called from inside malloc. */
-void maintenance_start_purger(void);
-
 #endif

@@ -77,13 +77,14 @@ const struct option_type option_limit = {
 /* The sampler's arithmetic takes eight times this to fit in 31 bits. */
 static bool read_gap(const char *text, void *target) {
     size_t size = 0;
-    if (!read_size(text, &size) || !size || size > 128 * MIB) return false;
+    if (!says_automatic(text) && (!read_size(text, &size) || !size || size > 128 * MIB))
+        return false;
     *(size_t *)target = size;
     return true;
 }
 
 const struct option_type option_gap = {.read = read_gap,
-                                       .valid = "a size from 1 to 128M, such as 4K"};
+                                       .valid = "automatic, or a size from 1 to 128M, such as 4K"};
 
 static bool read_retention(const char *text, void *target) {
     if (!says_automatic(text)) return read_size(text, target);

@@ -13,17 +13,16 @@ struct options options = {.retain = RETAIN_AUTOMATIC,
                           .quarantine = 4 * MIB,
                           .leaks = LEAKS_LOST,
                           .profile_keep = 64,
-                          .profile_sample = 64 * KIB,
                           .profile_peak = true};
 
 /* An option has the name of its field. */
 #define OPTION(field, type)                                                                        \
-    { #field, &(type), offsetof(struct options, field) }
+    { #field, &(type), offsetof(struct options, field), sizeof options.field }
 
 static const struct option {
     const char *name;
     const struct option_type *type;
-    size_t offset;
+    size_t offset, size;
 } table[] = {
     OPTION(limit, option_limit),           OPTION(retain, option_retention),
     OPTION(huge_pages, option_huge_pages), OPTION(purger, option_switch),
@@ -35,7 +34,7 @@ static const struct option {
     OPTION(profile_signal, option_signal), OPTION(profile_every, option_seconds),
     OPTION(profile_keep, option_count),    OPTION(profile_sample, option_gap),
     OPTION(profile_peak, option_switch),   OPTION(suppressions, option_input),
-    OPTION(guard_sample, option_rate),
+    OPTION(guard_sample, option_rate),     OPTION(control, option_switch),
 };
 
 /* Capitals and hyphens are as good as small letters and underscores, and --name as name. */
@@ -219,6 +218,22 @@ bool options_parse(struct options *into, const char *text, options_objection *ob
     struct setting setting;
     read_settings(&reader, (struct text){text, text + length}, &setting);
     return reader.sound;
+}
+
+static bool is_listed(const struct option *option, const char *names) {
+    for (size_t length; (length = strcspn(names += strspn(names, ", "), ",")); names += length)
+        if (option_named(names, length) == option) return true;
+    return false;
+}
+
+const char *options_first_change(const struct options *from, const struct options *to,
+                                 const char *except) {
+    for (const struct option *option = table; option < table + COUNT_OF(table); option++)
+        if (memcmp((const char *)from + option->offset, (const char *)to + option->offset,
+                   option->size) != 0 &&
+            !is_listed(option, except))
+            return option->name;
+    return NULL;
 }
 
 static void warn(const char *cause, void *source) {

@@ -12,9 +12,9 @@ enum { GUARD_AUTOMATIC = -1 };
 
 struct options {
     size_t limit; /* 0 for none */
-    size_t retain;
+    _Atomic size_t retain;
     enum huge_pages huge_pages;
-    bool purger;
+    _Atomic bool purger, control;
     bool watch;
     bool debug; /* also if an option that needs it is set */
     bool guard_pages;
@@ -25,14 +25,15 @@ struct options {
     uint64_t break_at, fail_at;
     int guard_sample; /* one block in so many, GUARD_AUTOMATIC, or 0 for none */
     bool stats;
-    int profile_signal, profile_every; /* 0 for none */
-    int profile_keep;
-    size_t profile_sample;
-    bool profile_peak;
+    _Atomic int profile_signal, profile_every; /* 0 for none */
+    _Atomic int profile_keep;
+    _Atomic size_t profile_sample; /* 0 for automatic */
+    _Atomic bool profile_peak;
     char profile[OPTION_TEXT_SIZE];
 };
 
-/* Constant once the engine has started. */
+/* Once the engine has started, only runtime/configure.h changes them, under background_lock. Those
+ * that it changes and that are read without the lock are atomic. */
 extern INTERNAL struct options options;
 
 /* `cause` is a phrase such as "unknown option 'limt'; the options are ...". */
@@ -42,6 +43,11 @@ typedef void options_objection(const char *cause, void *context);
  * whether all were sound. To change all or nothing, give it a copy. Does not allocate. */
 bool options_parse(struct options *into, const char *text, options_objection *object,
                    void *context);
+
+/* The name of an option that differs, apart from those in a list such as "limit, retain"; or NULL.
+ */
+const char *options_first_change(const struct options *from, const struct options *to,
+                                 const char *except);
 
 /* Applies the value of TARN_OPTIONS, or NULL, to `options`, with a warning for each setting that it
  * skips. Then turns on what the options imply. */

@@ -10,10 +10,12 @@
 #include "os/checker.h"
 #include "os/memory.h"
 #include "os/process.h"
+#include "runtime/background.h"
 #include "runtime/hooks.h"
-#include "runtime/maintenance.h"
 #include "runtime/options.h"
 #include "runtime/world.h"
+
+#include <tarn/malloc.h>
 
 _Atomic bool engine_started;
 
@@ -69,5 +71,6 @@ __attribute__((constructor(101))) static void finish_starting(void) {
     if (options.debug) debug_finish_starting();
     stats_start();
     profile_start();
-    if (options.purger) maintenance_start_purger();
+    control_watch_forks();
+    background_start();
 }

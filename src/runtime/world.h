@@ -45,14 +45,16 @@ struct owner {
 struct owner_kind {
     const char *name; /* "pool", "arena" or "heap" */
 
-    /* Bytes in use by the program, and taken from the engine. Called with the world stopped, while
-     * an owner without locks may be in use. */
+    /* Bytes in use by the program, and taken from the engine. Called with the world stopped, or
+     * under world_lock and the lock that `measure_lock` returns. An owner without locks may be in
+     * use. */
     void (*measure)(struct owner *, size_t *live, size_t *backing);
 
-    /* These two are NULL for an owner without locks. `trim` is called with world_lock held,
+    /* These three are NULL for an owner without locks. `trim` is called with world_lock held,
      * releases what it can, and returns the bytes that it purged itself. */
     void (*each_lock)(struct owner *, void (*action)(struct lock *));
     size_t (*trim)(struct owner *);
+    struct lock *(*measure_lock)(struct owner *);
 };
 
 /* `name` may be NULL, and is cut to fit. The caller holds no lock. */

@@ -414,7 +414,7 @@ TEST(the_child_of_a_fork_forgets_the_other_threads) {
 TEST(the_purger_empties_the_dirty_pages_of_a_sleeping_process) {
     for (size_t i = 0; i < 3; i++) tarn_free(filled(64 * MIB, 1));
     assert_true(page_counts().dirty > pages_for(32 * MIB));
-    maintenance_start_purger();
+    assert_int_equal(tarn_configure("purger"), 0);
     while (page_counts().resident > pages_for(16 * MIB)) usleep(10000);
 }
 
@@ -428,7 +428,7 @@ static void leave_the_purger_alone(void) {
     assert_int_equal(timer_create(CLOCK_MONOTONIC, &kill, &timer), 0);
     timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = 60}, NULL);
     atexit(exit_at_once);
-    maintenance_start_purger();
+    assert_int_equal(tarn_configure("purger"), 0);
     churn(48, 50, 10);
     pthread_exit(NULL);
 }

@@ -12,6 +12,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <tarn/malloc.h>
 #include <time.h>
 
@@ -156,3 +157,5 @@ bool os_thread_start(void (*body)(void)) {
     if (started) pthread_detach(thread);
     return started;
 }
+
+void os_thread_name(const char *name) { system_call(SYS_prctl, PR_SET_NAME, name); }

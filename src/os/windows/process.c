@@ -80,7 +80,11 @@ bool os_thread_start(void (*body)(void)) {
     return thread && CloseHandle(thread);
 }
 
+void os_thread_name(const char *name) { (void)name; }
+
 void os_watch_forks(void) {}
+void os_forks_hold(void) {}
+void os_forks_release(void) {}
 
 void os_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
     (void)before, (void)in_parent, (void)in_child;

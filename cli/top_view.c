@@ -1,0 +1,116 @@
+#include "top_view.h"
+#include "support.h"
+#include "terminal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { TOTALS = 2 + PART_COUNT, LINES_BESIDE_ROWS = TOTALS + 7 };
+
+static void start_heading(FILE *out, top_layout layout) {
+    if (layout.height) fputc(TERMINAL_HEADING, out);
+}
+
+/* Totals */
+
+/* The RSS, the heap, and then its parts. */
+static double total_at(const series *from, size_t index, size_t total) {
+    const moment *at = &series_shot(from, index)->totals;
+    return total == 0 ? at->rss : total == 1 ? at->heap : at->parts[total - 2];
+}
+
+/* From the least to the most, over a range that is large enough for noise to look flat. */
+static void print_trend(FILE *out, const series *from, size_t total) {
+    static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    double least = total_at(from, 0, total), most = least;
+    for (size_t i = 1; i < from->count; i++) {
+        least = fmin(least, total_at(from, i, total));
+        most = fmax(most, total_at(from, i, total));
+    }
+    double range = fmax(most - least, fmax(most / 50, MIB));
+    for (size_t i = 0; i < from->count; i++)
+        fputs(bars[lround((total_at(from, i, total) - least) / range * 7)], out);
+}
+
+static void print_totals(FILE *out, const series *from, top_layout layout) {
+    size_t last = from->count - 1;
+    double watched = series_last(from)->totals.time_ms - series_shot(from, 0)->totals.time_ms;
+    start_heading(out, layout);
+    fprintf(out, "%-13s %11s %12s  trend over %s\n", "Memory", "now", "change",
+            duration_show(fmax(watched, 0)).text);
+    for (size_t total = 0; total < TOTALS; total++) {
+        double now = total_at(from, last, total);
+        if (total < 2)
+            fprintf(out, "%-13s", total ? "heap" : "process (RSS)");
+        else
+            fprintf(out, "  %-11s", part_labels[total - 2].name);
+        fprintf(out, " %11s %12s  ", size_show(now).text,
+                size_show_change(now - total_at(from, 0, total)).text);
+        print_trend(out, from, total);
+        fputc('\n', out);
+    }
+}
+
+/* Lines */
+
+static void print_line(FILE *out, const ranked_line *row, const call_path *path) {
+    fprintf(out, "  %s  %s", frame_short_place(row->line), row->function);
+    if (row->owner) fprintf(out, ", in %s", row->owner);
+    if (path && path->callers[0]) fprintf(out, ", from %s", path_caller_name(path, 0));
+    fputc('\n', out);
+}
+
+static void print_held(FILE *out, const ranking *ranked, size_t rows, top_layout layout) {
+    fputc('\n', out);
+    start_heading(out, layout);
+    fprintf(out, "%11s %11s %11s  source lines by memory held\n", "resident", "error", "live");
+    if (!ranked->count) fputs("No live block has been sampled.\n", out);
+    for (const ranked_line *row = ranked->lines; row < ranked->lines + rows; row++) {
+        fprintf(out, "%11s %11s %11s", size_show(row->used.resident).text,
+                size_show(usage_error(row->used)).text, size_show(row->used.live).text);
+        print_line(out, row, row->path_count == 1 ? row->paths : NULL);
+    }
+}
+
+static void print_grown(FILE *out, const growth *changes, size_t rows, top_layout layout) {
+    fputc('\n', out);
+    start_heading(out, layout);
+    fprintf(out, "%11s %11s %11s  source lines by growth\n", "grew", "error", "a minute");
+    if (!changes->grew_count) fputs("No line has clearly grown so far.\n", out);
+    for (const line_change *line = changes->grew; rows--; line++) {
+        double rate = line->change.resident * 60000 / fmax(line->duration_ms, 1);
+        bool goes_on = line->trend != TREND_LEVELLED && line->trend != TREND_FREED;
+        fprintf(out, "%11s %11s %11s", size_show_change(line->change.resident).text,
+                size_show(usage_error(line->change)).text,
+                goes_on ? size_show_change(rate).text : trend_labels[line->trend].name);
+        print_line(out, line->row, line->path);
+    }
+}
+
+static size_t least_of(size_t a, size_t b) { return a < b ? a : b; }
+
+char *top_view(series *from, top_layout layout) {
+    const ranking *ranked = &series_ranked(from, from->count - 1)->lines;
+    growth changes = growth_measure(from);
+    size_t grown = least_of(changes.grew_count, layout.rows);
+    size_t held = least_of(ranked->count, layout.rows);
+    if (layout.height) {
+        /* Growth has the first call on half of the room. An empty table takes a line. */
+        size_t room = layout.height > LINES_BESIDE_ROWS + 2 ? layout.height - LINES_BESIDE_ROWS : 2;
+        held = least_of(held, room - least_of(grown ? grown : 1, room / 2));
+        grown = least_of(grown, room - (held ? held : 1));
+    }
+
+    char *text;
+    size_t size;
+    FILE *out = must(open_memstream(&text, &size));
+    fprintf(out, "Process %d", layout.pid);
+    if (layout.height) fprintf(out, ", every %s (q quits)", duration_show(layout.every_ms).text);
+    fprintf(out, ": %s\n", series_last(from)->command);
+    print_totals(out, from, layout);
+    print_held(out, ranked, held, layout);
+    print_grown(out, &changes, grown, layout);
+    if (layout.height && warnings.count) fprintf(out, "%s\n", warnings.texts[warnings.count - 1]);
+    growth_free(&changes);
+    return must(fclose(out) ? NULL : text);
+}
