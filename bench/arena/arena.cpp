@@ -26,13 +26,15 @@ struct Node {
 };
 
 // Each of these lives for the length of one benchmark, and `finish` ends a task.
-template <size_t limit>
+template <size_t limit, bool shared = false, bool local = false>
 class TarnWith {
 public:
     TarnWith() {
         tarn_arena_options options{};
         options.limit = limit;
+        options.shared = shared;
         arena = tarn_arena_create(&options);
+        if (local) arena = tarn_arena_local(arena);
     }
     ~TarnWith() { tarn_arena_destroy(arena); }
     void *allocate(size_t size) { return tarn_arena_alloc(arena, size); }
@@ -43,6 +45,8 @@ private:
 };
 using Tarn = TarnWith<0>;
 using TarnLimited = TarnWith<KiB * KiB * KiB>;
+using TarnShared = TarnWith<0, true>;
+using TarnSharedLocal = TarnWith<0, true, true>;
 
 // A subpool, whose blocks stay in its parent's allocator. It aligns to only 8 bytes.
 class Apr {
@@ -166,6 +170,8 @@ void task_in_new_arena(benchmark::State &state) {
 
 COMPARE(Tarn);
 COMPARE(TarnLimited);
+COMPARE(TarnShared);
+COMPARE(TarnSharedLocal);
 COMPARE(Apr);
 COMPARE(Obstack);
 COMPARE(ObstackRoomy);

@@ -1,14 +1,15 @@
 /* Arenas: blocks are taken by moving a pointer, and freed all at once.
  *
- * Threads: calls on one arena must not overlap. Its children may be created, used and destroyed by
- * other threads, except while it is being rewound, reset or destroyed.
- * Time: amortised constant, unless a function says otherwise, apart from clearing and copying.
- * Failure: NULL or -1, with errno set to ENOMEM for a size that overflows or a limit that is
- * reached. No block has then changed, and the arena stays usable. */
+ * Threads: calls on one arena must not overlap, unless it is `.shared`. Even then the functions
+ * marked "exclusive" may overlap with no other call on it. Its children may be created, used and
+ * destroyed by other threads, except while it is being rewound, reset or destroyed. Time: amortised
+ * constant, unless a function says otherwise, apart from clearing and copying. Failure: NULL or -1,
+ * with errno set to ENOMEM for a size that overflows or a limit that is reached. No block has then
+ * changed, and the arena stays usable. */
 #ifndef TARN_ARENA_H
 #define TARN_ARENA_H
 
-#include <tarn/api.h>
+#include <tarn/heap.h>
 
 #include <stdarg.h>
 #include <stdint.h>
@@ -62,7 +63,9 @@ typedef struct tarn_arena_options {
     void *buffer;       /* used first; may have any address, and must outlive the arena */
     size_t buffer_size;
     bool confined;      /* fail when `buffer` is full, instead of growing */
-    size_t reserved[4]; /* must be zero */
+    tarn_heap *heap;    /* counts it against this private heap's limit too; either may end first */
+    bool shared;        /* any thread may allocate, defer and cancel */
+    size_t reserved[2]; /* must be zero */
 } tarn_arena_options;
 
 /* A moment in an arena's life, for tarn_arena_rewind. */
@@ -74,18 +77,26 @@ typedef struct tarn_arena_mark {
 typedef struct tarn_arena_stats {
     size_t used;    /* in this arena's blocks and cleanups, with their padding */
     size_t backing; /* what counts against its limit: its own runs and its descendants' */
-    size_t reserved[6];
+    size_t peak;    /* the high-water mark of `backing` */
+    size_t reserved[5];
 } tarn_arena_stats;
 
-/* `options` may be null. Fails with EINVAL if a reserved word is set, or if `buffer_size` or
- * `confined` is set without a buffer. A new arena has no backing memory. */
+/* `options` may be null. Fails with EINVAL if a reserved word is set, if `buffer_size` or
+ * `confined` is set without a buffer, or if a child names another heap than the one that its parent
+ * draws on. A new arena has no backing memory. */
 tarn_arena *tarn_arena_create(const tarn_arena_options *options);
 
 /* Both destroy the arena's children, run its cleanups, newest first, and then free every block.
  * A reset keeps warm pages for the next task, but not those of a one-off peak. tarn_arena_destroy
- * accepts NULL. Linear in the children, the cleanups and the runs. */
+ * accepts NULL. Linear in the children, the cleanups and the runs. Exclusive. */
 void tarn_arena_reset(tarn_arena *arena);
 void tarn_arena_destroy(tarn_arena *arena);
+
+/* The calling thread's own handle for a shared arena. It stands for the arena in every call, and
+ * allocates inline, where the arena's handle needs a call for each block. No other thread may use
+ * it, and it ends with the thread or the arena. For any other arena, the arena itself. Never fails.
+ */
+tarn_arena *tarn_arena_local(tarn_arena *arena);
 
 /* tarn_arena_aligned_alloc as a function of the library, for the inline ones and for bindings. */
 void *tarn_arena_alloc_slowly(tarn_arena *arena, size_t alignment, size_t size);
@@ -125,7 +136,8 @@ void *tarn_arena_realloc(tarn_arena *arena, void *block, size_t old_size, size_t
 
 /* Frees a block early, if it is the newest or has a run of its own, as every block above 64 KiB
  * outside the caller's buffer has. Any other stays until the arena is reset. `block` may be null,
- * and `size` is the one that was asked for. */
+ * and `size` is the one that was asked for. In a shared arena, here and above, the newest block is
+ * the calling thread's, and may go unrecognised. */
 void tarn_arena_free(tarn_arena *arena, void *block, size_t size);
 
 /* Copies of a string, or of its first `most` bytes at most, always terminated. */
@@ -143,22 +155,36 @@ char *tarn_arena_vprintf(tarn_arena *arena, const char *format, va_list argument
  * calling `cleanup` (with EINVAL if that is null). */
 int tarn_arena_defer(tarn_arena *arena, void (*cleanup)(void *), void *argument);
 
-/* The same, but it cannot fail: the caller gives the room, which must last until the cleanup has
- * run. Take it from the arena before acquiring what has to be cleaned up. */
+/* For the next function: adds a cleanup whose function and argument are set. */
+void tarn_arena_defer_slowly(tarn_arena *arena, tarn_arena_cleanup *room);
+
+/* As tarn_arena_defer, but it cannot fail: the caller gives the room, which must last until the
+ * cleanup has run. Take it from the arena before acquiring what has to be cleaned up. */
 static inline void tarn_arena_defer_in(tarn_arena *arena, tarn_arena_cleanup *room,
                                        void (*cleanup)(void *), void *argument) {
-    room->older = arena->cleanups;
     room->function = cleanup;
     room->argument = argument;
-    arena->cleanups = room;
+    /* A shared arena shows no free space, and a thread's handle for it is its own cleanup. */
+    if (TARN_LIKELY(arena->low && (void *)arena->cleanups != (void *)arena)) {
+        room->older = arena->cleanups;
+        arena->cleanups = room;
+    } else {
+        tarn_arena_defer_slowly(arena, room);
+    }
 }
+
+/* Withdraws the newest cleanup that has this function and argument, without calling it. Returns
+ * whether there was one. Its room must still last as long as it would have. Linear in the cleanups
+ * that are newer. */
+bool tarn_arena_cancel(tarn_arena *arena, void (*cleanup)(void *), void *argument);
 
 /* Rewinding does what a reset does, to the children, cleanups and blocks that came after the mark.
  * A mark can be used many times, until the arena is reset or rewound to an earlier one. A mark of
- * another arena, or from before a reset, stops the program with a message. */
+ * another arena, or from before a reset, stops the program with a message. Both are exclusive. */
 tarn_arena_mark tarn_arena_get_mark(const tarn_arena *arena);
 void tarn_arena_rewind(tarn_arena *arena, tarn_arena_mark mark);
 
+/* `used` is approximate while other threads allocate. */
 tarn_arena_stats tarn_arena_get_stats(const tarn_arena *arena);
 
 TARN_API_END

@@ -47,9 +47,13 @@ public:
     // With `options.parent`, this must end before the parent is reset. make_child has no such rule.
     arena() : arena(tarn_arena_options{}) {}
     explicit arena(const tarn_arena_options &options)
-        : source(detail::create_or_throw(
-              "tarn::arena: buffer_size or confined without a buffer, or a reserved option is set",
-              [&] { return tarn_arena_create(&options); })) {}
+        : source(
+              detail::create_or_throw("tarn::arena: buffer_size or confined without a buffer, a "
+                                      "heap that is not the parent's, or a reserved option is set",
+                                      [&] { return tarn_arena_create(&options); })),
+          shared_(options.shared) {
+        if (shared_) resource(); // made now, so that threads only read it
+    }
 
     // Constructs an object, whose destructor runs when the arena is rewound past it, reset or
     // destroyed. An allocator-aware type gets the arena as its allocator. Constructors and
@@ -86,6 +90,20 @@ public:
             tarn_arena_defer_in(handle, &record->cleanup, destroy_array<T>, record);
             return record->first;
         }
+    }
+
+    // Withdraws the destructor of an object from `make<T>`, which the caller may then run or skip.
+    // Returns whether there was one.
+    template <class T>
+    bool cancel(T *object) noexcept {
+        return tarn_arena_cancel(get(), destroy_object<T>, detail::address(object));
+    }
+
+    // For a shared arena: an allocator that is as quick as a plain arena's, for the calling thread
+    // only.
+    template <class T = std::byte>
+    arena_allocator<T> local() noexcept {
+        return arena_allocator<T>(tarn_arena_local(get()));
     }
 
     // An arena that this one owns, and ends when it is rewound past this point, reset or destroyed.
@@ -170,6 +188,7 @@ private:
     // The last block that an operator new took, since a placement delete is not told the size.
     void *placed_ = nullptr;
     std::size_t placed_size_ = 0;
+    bool shared_; // then nothing is remembered, and a block whose constructor throws stays
 };
 
 // Marks an arena, and rewinds it to the mark at the end of the scope. A container from before the
@@ -195,6 +214,7 @@ struct detail::placement {
     }
 
     static void *remember(arena &from, void *block, std::size_t size) noexcept {
+        if (from.shared_) return block;
         from.placed_size_ = size;
         return from.placed_ = block;
     }

@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-#define ALIGNMENT ((size_t)TARN_ARENA_ALIGNMENT)
-
 /* Chunks double up to this size. A larger request that does not fit gets a run of its own, so at
  * most a quarter of a chunk is left unused. */
 #define MOST_CHUNK_BYTES (64 * KIB)
@@ -18,26 +16,18 @@
 
 /* Chunks */
 
-static void set_window(struct arena *arena, char *start, size_t size) {
-    arena->start = arena->space->low = start;
-    arena->end = arena->space->high = start + size;
-}
-
 static void set_chunk_window(struct arena *arena, const struct run *chunk) {
-    set_window(arena, chunk->start, min_size(run_bytes(chunk), budget_tightest(&arena->budget)));
-}
-
-static size_t free_bytes(const struct arena *arena) {
-    return (size_t)(arena->space->high - arena->space->low);
+    window_set(arena->window, chunk->start,
+               min_size(run_bytes(chunk), budget_tightest(&arena->budget)));
 }
 
 void arena_open_buffer(struct arena *arena) {
     size_t skipped = -(uintptr_t)arena->buffer % ALIGNMENT;
     if (arena->buffer_size > skipped)
-        set_window(arena, arena->buffer + skipped, arena->buffer_size - skipped);
+        window_set(arena->window, arena->buffer + skipped, arena->buffer_size - skipped);
     else
-        set_window(arena, (char *)arena, 0);
-    arena->filled = free_bytes(arena);
+        window_set(arena->window, (char *)arena, 0);
+    arena->filled = window_room(arena->window);
 }
 
 static void adopt(struct arena *arena, struct run *run, bool big) {
@@ -58,9 +48,14 @@ static void push_chunk(struct arena *arena, struct run *chunk) {
     list_push_back(&arena->chunks, &chunk->link);
     arena->chunk_bytes += run_bytes(chunk);
     arena->peak_bytes = max_size(arena->peak_bytes, arena->chunk_bytes);
-    arena->filled -= free_bytes(arena);
+    arena->filled -= window_room(arena->window);
     set_chunk_window(arena, chunk);
-    arena->filled += free_bytes(arena);
+    arena->filled += window_room(arena->window);
+}
+
+static void add_spare(struct arena *arena, struct run *chunk) {
+    list_push_back(&arena->spares, &chunk->link);
+    arena->spare_bytes += run_bytes(chunk);
 }
 
 static struct run *take_spare(struct arena *arena, size_t size) {
@@ -72,63 +67,88 @@ static struct run *take_spare(struct arena *arena, size_t size) {
     return chunk;
 }
 
-/* After a refusal. Returns true if it is worth trying again. */
-static bool give_up_spares(struct arena *arena) {
-    bool had_some = arena->spares.first;
-    arena_release_spares(arena, 0);
-    return had_some;
-}
-
-static bool grow(struct arena *arena, size_t size) {
-    struct run *chunk = take_spare(arena, size);
-    if (!chunk) {
-        size_t bytes = max_size(size, max_size(arena->chunk_bytes, arena->last_peak_bytes));
-        size_t pages =
-            (size_t)1 << highest_bit(2 * pages_for(min_size(bytes, MOST_CHUNK_BYTES)) - 1);
-        while (!(chunk = budget_take(&arena->budget, size, pages)))
-            if (!give_up_spares(arena)) return false;
-        adopt(arena, chunk, false);
-    }
-    push_chunk(arena, chunk);
-    return true;
-}
-
 /* Those that would be needed last go first. */
-void arena_release_spares(struct arena *arena, size_t kept_bytes) {
-    if (arena->spare_bytes <= kept_bytes) return;
+static NOINLINE bool release_surplus(struct arena *arena, size_t kept_bytes) {
     struct list surplus = {0};
+    arena_lock(arena);
     while (arena->spare_bytes > kept_bytes) {
         struct run *chunk = list_pop(&arena->spares);
         arena->spare_bytes -= run_bytes(chunk);
         page_mark(run_first(chunk), chunk, TAG_NONE);
         list_push_back(&surplus, &chunk->link);
     }
+    arena_unlock(arena);
+    if (!surplus.first) return false;
     budget_release_all(&arena->budget, &surplus);
+    return true;
+}
+
+/* Returns whether it released any. */
+static bool release_spares(struct arena *arena, size_t kept_bytes) {
+    return (arena->windows || arena->spare_bytes > kept_bytes) &&
+           release_surplus(arena, kept_bytes);
+}
+
+/* The unused rest of a chunk counts against a limit, so it is kept to a small part of that. */
+static size_t next_chunk_pages(const struct arena *arena, size_t size) {
+    size_t most = max_size(budget_tightest(&arena->budget) / 32, 4 * size);
+    size_t bytes = min_size(max_size(arena->chunk_bytes, arena->last_peak_bytes), most);
+    bytes = min_size(max_size(bytes, size), MOST_CHUNK_BYTES);
+    return (size_t)1 << highest_bit(2 * pages_for(bytes) - 1);
+}
+
+/* Makes a chunk of at least `size` bytes the newest, or fails. The caller holds the lock, which
+ * this gives up meanwhile. If another thread has made room by then, the chunk becomes a spare. */
+static bool grow(struct arena *arena, size_t size) {
+    if (arena->confined) return false;
+    struct run *chunk = size <= budget_tightest(&arena->budget) ? take_spare(arena, size) : NULL;
+    if (chunk) {
+        push_chunk(arena, chunk);
+        return true;
+    }
+    size_t pages = next_chunk_pages(arena, size);
+    struct link *newest = arena->chunks.last;
+    arena_unlock(arena);
+    while (!(chunk = budget_take(&arena->budget, size, pages)) && release_spares(arena, 0))
+        continue;
+    if (chunk) adopt(arena, chunk, false);
+    arena_lock(arena);
+    bool overtaken = arena->chunks.last != newest;
+    if (chunk) (overtaken ? add_spare : push_chunk)(arena, chunk);
+    return chunk || overtaken;
 }
 
 static bool is_limited(const struct arena *arena) {
     return arena && budget_tightest(&arena->budget) != NO_LIMIT;
 }
 
-/* As much as the task before this one needed too. Relatives that share a limit cannot take each
+/* As much as the task before this one needed too. Those who share a limit cannot take each
  * other's spares, so theirs go to the engine, which keeps pages warm for everyone. An arena that
  * could still have its first child keeps too little to matter. */
 static size_t warm_bytes(const struct arena *arena) {
-    if (is_limited(arena->parent) || (is_limited(arena) && load_relaxed(&arena->births))) return 0;
+    if (arena->draws_on_heap || is_limited(arena->parent) ||
+        (is_limited(arena) && load_relaxed(&arena->births)))
+        return 0;
     return min_size(clamp_size(arena->last_peak_bytes, LEAST_WARM_BYTES, MOST_WARM_BYTES),
                     budget_tightest(&arena->budget) / 64);
 }
 
 /* Big blocks */
 
+static bool is_big(size_t size, size_t alignment) {
+    return size > BIG_BYTES || alignment > PAGE_BYTES;
+}
+
 static void *allocate_big(struct arena *arena, size_t size, size_t alignment, bool zeroed) {
     struct run *run;
     while (!(run = budget_take_large(&arena->budget, size, alignment, zeroed)))
-        if (!give_up_spares(arena)) return NULL;
+        if (!release_spares(arena, 0)) return NULL;
     adopt(arena, run, true);
+    arena_lock(arena);
     ((struct piece *)run)->serial = ++arena->serial;
     list_push_back(&arena->bigs, &run->link);
     arena->big_bytes += run_bytes(run);
+    arena_unlock(arena);
     return run->start;
 }
 
@@ -138,32 +158,40 @@ static struct piece *find_big(const struct arena *arena, const void *block) {
     return piece && piece->arena == arena && piece->big ? piece : NULL;
 }
 
-static void unlist_big(struct arena *arena, struct run *run) {
+static void free_big(struct arena *arena, struct run *run) {
+    arena_lock(arena);
     list_remove(&arena->bigs, &run->link);
     arena->big_bytes -= run_bytes(run);
+    arena_unlock(arena);
     page_mark(run_first(run), run, TAG_NONE);
-}
-
-static void free_big(struct arena *arena, struct run *run) {
-    unlist_big(arena, run);
     budget_release_large(&arena->budget, run);
 }
 
-/* It keeps its number and its place, so a rewind frees it no sooner than it would have. */
-static void *resize_big(struct arena *arena, struct piece *piece, size_t size) {
-    struct link place = piece->run.link;
-    uint64_t serial = piece->serial;
-    size_t before = run_bytes(&piece->run);
-    struct run *run;
-    while (!(run = budget_resize_large(&arena->budget, &piece->run, size)))
-        if (!give_up_spares(arena)) return NULL;
-    run->link = place;
+static void replace_big(struct arena *arena, const struct run *old, struct run *run) {
+    arena_lock(arena);
+    struct link place = run->link = old->link;
     *(place.previous ? &place.previous->next : &arena->bigs.first) = &run->link;
     *(place.next ? &place.next->previous : &arena->bigs.last) = &run->link;
-    adopt(arena, run, true);
-    ((struct piece *)run)->serial = serial;
-    arena->big_bytes += run_bytes(run) - before;
-    return run->start;
+    arena->big_bytes += run_bytes(run) - run_bytes(old);
+    arena_unlock(arena);
+}
+
+/* It keeps its number and its place, so a rewind frees it no sooner than it would have. Its record
+ * may change, so another stands in for it meanwhile. */
+static void *resize_big(struct arena *arena, struct piece *piece, size_t size) {
+    struct piece stand_in = {.serial = piece->serial};
+    replace_big(arena, &piece->run, &stand_in.run);
+    struct run *run;
+    while (!(run = budget_resize_large(&arena->budget, &piece->run, size)) &&
+           release_spares(arena, 0))
+        continue;
+    if (run) {
+        adopt(arena, run, true);
+        piece = (struct piece *)run;
+        piece->serial = stand_in.serial;
+    }
+    replace_big(arena, &stand_in.run, &piece->run);
+    return run ? run->start : NULL;
 }
 
 /* Rewinding */
@@ -177,51 +205,63 @@ static void drop_runs(struct arena *arena, uint64_t serial) {
     while (ends_after(&arena->bigs, serial)) free_big(arena, (struct run *)arena->bigs.last);
     while (ends_after(&arena->chunks, serial)) {
         struct run *chunk = pop_last(&arena->chunks);
-        list_push_back(&arena->spares, &chunk->link);
         arena->chunk_bytes -= run_bytes(chunk);
-        arena->spare_bytes += run_bytes(chunk);
+        add_spare(arena, chunk);
     }
 }
 
 void arena_drop_runs(struct arena *arena, uint64_t serial) {
     drop_runs(arena, serial);
-    arena_release_spares(arena, warm_bytes(arena));
+    release_spares(arena, warm_bytes(arena));
     if (arena->chunks.last)
         set_chunk_window(arena, (struct run *)arena->chunks.last);
     else
         arena_open_buffer(arena);
 }
 
+void arena_release_all(struct arena *arena) {
+    drop_runs(arena, 0);
+    release_spares(arena, 0);
+}
+
 void arena_start_over(struct arena *arena) {
     drop_runs(arena, 0);
+    bool limited = is_limited(arena);
     size_t needed = max_size(arena->peak_bytes, LEAST_WARM_BYTES);
-    arena_release_spares(arena, min_size(warm_bytes(arena), needed));
+    if (limited || arena->draws_on_heap || arena->spare_bytes > LEAST_WARM_BYTES)
+        release_spares(arena, min_size(warm_bytes(arena), needed));
     arena->last_peak_bytes = arena->peak_bytes;
     arena->peak_bytes = 0;
     arena_open_buffer(arena);
-    if (!arena->buffer && !is_limited(arena) && arena->spares.last)
-        push_chunk(arena, take_spare(arena, 0));
+    if (!arena->buffer && !limited && arena->spares.last) push_chunk(arena, take_spare(arena, 0));
 }
 
 /* Allocating */
 
-static void *bump(struct arena *arena, size_t size, size_t alignment) {
-    tarn_arena *space = arena->space;
-    size_t room = free_bytes(arena);
-    if (size > room) return NULL;
-    if (alignment < ALIGNMENT) {
-        char *block = space->high - size;
-        return space->high = block - (uintptr_t)block % alignment;
-    }
-    size_t skipped = -(uintptr_t)space->low & (alignment - 1), rounded = align_up(size, ALIGNMENT);
-    if (skipped > room || rounded > room - skipped) return NULL;
-    char *block = space->low + skipped;
-    space->low = block + rounded;
+static void *take_from_chunks(struct arena *arena, size_t size, size_t alignment) {
+    void *block;
+    arena_lock(arena);
+    while (!(block = window_take(arena->window, size, alignment)) && !is_big(size, alignment) &&
+           grow(arena, align_up(size, min_size(alignment, ALIGNMENT))))
+        continue;
+    arena_unlock(arena);
     return block;
 }
 
+/* Opens a window of up to `bytes`, and takes the block from it. */
+static void *take_from_new_window(struct arena *arena, struct window *window, size_t bytes,
+                                  size_t size, size_t alignment) {
+    size_t least = align_up(size, ALIGNMENT);
+    arena_lock(arena);
+    while (window_room(arena->window) < least && grow(arena, least)) continue;
+    bytes = min_size(bytes, align_down(window_room(arena->window), ALIGNMENT));
+    if (bytes >= least) window_set(window, window_take(arena->window, bytes, ALIGNMENT), bytes);
+    arena_unlock(arena);
+    return window_take(window, size, alignment);
+}
+
 static void *allocate_watched(struct arena *arena, size_t size, size_t alignment, bool zeroed) {
-    if (!budget_charge_bytes(&arena->budget, size)) return out_of_memory();
+    if (!budget_obtain_bytes(&arena->budget, size)) return out_of_memory();
     void *block = watch_allocate(arena->watch, size, alignment, zeroed);
     if (!block) budget_refund(&arena->budget, size);
     return block;
@@ -231,27 +271,55 @@ static void *allocate_watched(struct arena *arena, size_t size, size_t alignment
 static void *sample(struct arena *arena, void *block, size_t size) {
     if (likely(!arena->sampled) || (uintptr_t)block - (uintptr_t)arena->buffer < arena->buffer_size)
         return block;
-    return sampled_allocate(arena->sampled, block, size, ++arena->serial);
+    arena_lock(arena);
+    uint64_t serial = ++arena->serial;
+    arena_unlock(arena);
+    return sampled_allocate(arena->sampled, block, size, serial);
+}
+
+static void *take_shared(struct arena *arena, size_t size, size_t alignment) {
+    void *block = window_take(arena_own_window(arena), size, alignment);
+    if (block) return block;
+    size_t bytes;
+    struct window *window = windows_plan(arena, size, alignment, &bytes);
+    return window ? take_from_new_window(arena, window, bytes, size, alignment)
+                  : take_from_chunks(arena, size, alignment);
 }
 
 static void *allocate(struct arena *arena, size_t size, size_t alignment, bool zeroed) {
     size = max_size(size, 1);
-    void *block = bump(arena, size, alignment);
+    if (arena->watch) return allocate_watched(arena, size, alignment, zeroed);
+    void *block = (arena->windows ? take_shared : take_from_chunks)(arena, size, alignment);
     if (!block) {
-        if (arena->watch) return allocate_watched(arena, size, alignment, zeroed);
-        if (arena->confined) return out_of_memory();
-        if (size > BIG_BYTES || alignment > PAGE_BYTES)
-            return sample(arena, allocate_big(arena, size, alignment, zeroed), size);
-        if (!grow(arena, align_up(size, min_size(alignment, ALIGNMENT)))) return NULL;
-        block = bump(arena, size, alignment);
+        if (arena->confined || !is_big(size, alignment)) return out_of_memory();
+        return sample(arena, allocate_big(arena, size, alignment, zeroed), size);
     }
     sample(arena, block, size);
     return zeroed ? memset(block, 0, size) : block;
 }
 
-void *tarn_arena_alloc_slowly(tarn_arena *head, size_t alignment, size_t size) {
+static NOINLINE void *allocate_aligned(tarn_arena *head, size_t alignment, size_t size) {
     if (!is_power_of_two(alignment)) return fail_with(EINVAL);
     return allocate(arena_of(head), size, alignment, false);
+}
+
+/* Every allocation by a shared arena's own handle comes here, so this repeats the inline paths for
+ * a window.
+ */
+void *tarn_arena_alloc_slowly(tarn_arena *head, size_t alignment, size_t size) {
+    if (likely(windows_of(head))) {
+        struct window *window = load_relaxed(&windows_of(head)->of_thread[thread_index]);
+        char *block = window->head.low;
+        size_t rounded = align_up(size, ALIGNMENT);
+        if (likely(alignment == ALIGNMENT && rounded - 1 < window_room(window))) {
+            window->head.low = block + rounded;
+            TARN_ARENA_PREFETCH(block);
+            return block;
+        }
+        if (alignment < ALIGNMENT && is_power_of_two(alignment) && size - 1 < window_room(window))
+            return window_take(window, size, alignment);
+    }
+    return allocate_aligned(head, alignment, size);
 }
 
 void *tarn_arena_calloc(tarn_arena *head, size_t count, size_t size) {
@@ -260,26 +328,27 @@ void *tarn_arena_calloc(tarn_arena *head, size_t count, size_t size) {
 }
 
 /* Chunks can be neighbours, so a block that ends at `low` may lie in another. */
-static bool is_newest_low(const struct arena *arena, const char *block, size_t size) {
-    return (uintptr_t)block >= (uintptr_t)arena->start &&
-           (uintptr_t)block + align_up(size, ALIGNMENT) == (uintptr_t)arena->space->low;
+static bool is_newest_low(const struct window *window, const char *block, size_t size) {
+    return (uintptr_t)block >= (uintptr_t)window->start &&
+           (uintptr_t)block + align_up(size, ALIGNMENT) == (uintptr_t)window->head.low;
 }
 
 void tarn_arena_free(tarn_arena *head, void *block, size_t size) {
     struct arena *arena = arena_of(head);
     if (!block) return;
     size = max_size(size, 1);
+    struct window *window = arena_own_window(arena);
     struct piece *big = find_big(arena, block);
     if (big) {
         sampled_free(arena->sampled, block);
         free_big(arena, &big->run);
     } else if (arena->watch) {
         budget_refund(&arena->budget, watch_free(arena->watch, block, size));
-    } else if (is_newest_low(arena, block, size)) {
-        arena->space->low = block;
+    } else if (is_newest_low(window, block, size)) {
+        window->head.low = block;
         sampled_free(arena->sampled, block);
-    } else if (block == arena->space->high && size <= (size_t)(arena->end - arena->space->high)) {
-        arena->space->high += size;
+    } else if (block == window->head.high && size <= (size_t)(window->end - window->head.high)) {
+        window->head.high += size;
         sampled_free(arena->sampled, block);
     }
 }
@@ -293,7 +362,7 @@ static void *sample_again(struct arena *arena, void *block, void *resized, size_
 /* Always moves, so that a stale pointer is caught. The limit sees only the change in size. */
 static void *resize_watched(struct arena *arena, void *block, size_t old_size, size_t size) {
     size_t growth = excess_over(size, old_size);
-    if (!budget_charge_bytes(&arena->budget, growth)) return out_of_memory();
+    if (growth && !budget_obtain_bytes(&arena->budget, growth)) return out_of_memory();
     void *moved = watch_allocate(arena->watch, size, ALIGNMENT, false);
     if (!moved) {
         budget_refund(&arena->budget, growth);
@@ -311,11 +380,12 @@ void *tarn_arena_realloc(tarn_arena *head, void *block, size_t old_size, size_t 
     old_size = max_size(old_size, 1);
     size = max_size(size, 1);
     if (arena->watch) return resize_watched(arena, block, old_size, size);
+    struct window *window = arena_own_window(arena);
     struct piece *big = find_big(arena, block);
     if (big) return sample_again(arena, block, resize_big(arena, big, size), size);
-    if (is_newest_low(arena, block, old_size) &&
-        size <= align_down((size_t)(arena->space->high - (char *)block), ALIGNMENT)) {
-        arena->space->low = (char *)block + align_up(size, ALIGNMENT);
+    if (is_newest_low(window, block, old_size) &&
+        size <= align_down((size_t)(window->head.high - (char *)block), ALIGNMENT)) {
+        window->head.low = (char *)block + align_up(size, ALIGNMENT);
         return sample_again(arena, block, block, size);
     }
     if (size <= old_size) return block;

@@ -65,7 +65,7 @@ TEST(impossible_requests_change_nothing) {
     assert_ptr_equal(tarn_arena_alloc(arena, 1), block + 16);
     tarn_arena_destroy(arena);
 
-    assert_fails(tarn_arena_create(&(tarn_arena_options){.reserved[3] = 1}), EINVAL);
+    assert_fails(tarn_arena_create(&(tarn_arena_options){.reserved[1] = 1}), EINVAL);
     assert_fails(tarn_arena_create(&(tarn_arena_options){.confined = true}), EINVAL);
     assert_fails(tarn_arena_create(&(tarn_arena_options){.buffer_size = 1}), EINVAL);
     tarn_arena_options endless = {.buffer = &before, .buffer_size = SIZE_MAX};
@@ -251,6 +251,44 @@ TEST(a_refusal_by_the_system_loses_nothing) {
 
 #define CASE(name) cmocka_unit_test_teardown(name, nothing_is_left)
 
+static void add_one(void *count) { ++*(int *)count; }
+
+TEST(cancelling_withdraws_the_newest_match_and_leaves_marks_valid) {
+    tarn_arena *arena = create((tarn_arena_options){0});
+    int twice = 0, marked = 0;
+    for (int i = 0; i < 2; i++) assert_int_equal(tarn_arena_defer(arena, add_one, &twice), 0);
+    assert_int_equal(tarn_arena_defer(arena, add_one, &marked), 0);
+    tarn_arena_mark mark = tarn_arena_get_mark(arena);
+    assert_true(tarn_arena_cancel(arena, add_one, &marked));
+    assert_true(tarn_arena_cancel(arena, add_one, &twice));
+    assert_false(tarn_arena_cancel(arena, NULL, &marked));
+    tarn_arena_rewind(arena, mark);
+    assert_int_equal(twice, 0);
+    tarn_arena_destroy(arena);
+    assert_int_equal(twice, 1);
+    assert_int_equal(marked, 0);
+}
+
+TEST(the_peak_outlasts_a_reset) {
+    tarn_arena *arena = create((tarn_arena_options){0});
+    tarn_arena *child = create((tarn_arena_options){.parent = arena});
+    assert_non_null(tarn_arena_alloc(arena, MIB));
+    assert_non_null(tarn_arena_alloc(child, 2 * MIB));
+    size_t most = backing(arena);
+    tarn_arena_reset(arena);
+    assert_int_equal(backing(arena), 0);
+    assert_int_equal(tarn_arena_get_stats(arena).peak, most);
+    assert_in_range(most, 3 * MIB, 3 * MIB + 32 * KIB);
+    tarn_arena_destroy(arena);
+}
+
+TEST(the_rest_of_a_chunk_takes_little_of_a_limit) {
+    tarn_arena *arena = create((tarn_arena_options){.limit = 256 * KIB});
+    fill(arena, 65 * KIB);
+    assert_non_null(tarn_arena_alloc(arena, 176 * KIB));
+    tarn_arena_destroy(arena);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(blocks_are_adjacent_and_small_ones_are_packed),
@@ -263,6 +301,9 @@ int main(void) {
         CASE(all_of_a_limit_can_be_used_again_and_again),
         CASE(a_limit_counts_descendants),
         CASE(children_end_first_and_cleanups_may_add_more),
+        CASE(cancelling_withdraws_the_newest_match_and_leaves_marks_valid),
+        CASE(the_peak_outlasts_a_reset),
+        CASE(the_rest_of_a_chunk_takes_little_of_a_limit),
         CASE(a_family_may_be_very_deep),
         CASE(a_reset_keeps_the_usual_need_but_not_a_peak),
         CASE(a_refusal_by_the_system_loses_nothing),

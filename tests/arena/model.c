@@ -35,29 +35,10 @@ static void check_contents(const struct event *event, size_t size) {
     assert_true(memcmp(event->block, event->block + 1, size - 1) == 0);
 }
 
-static size_t check_pieces(struct arena *arena, const struct list *list, bool big, bool ordered) {
-    size_t bytes = 0;
-    uint64_t serial = 0;
-    for (struct link *link = list->first; link; link = link->next) {
-        struct piece *piece = (struct piece *)link;
-        assert_ptr_equal(link->next ? link->next->previous : list->last, link);
-        assert_ptr_equal(page_run_if_tagged(run_first(&piece->run), TAG_ARENA), piece);
-        assert_true(piece->arena == arena && piece->big == big);
-        assert_true(!ordered || (serial < piece->serial && piece->serial <= arena->serial));
-        serial = piece->serial;
-        bytes += run_bytes(&piece->run);
-    }
-    return bytes;
-}
-
 static void check_invariants(const struct model *model) {
     struct arena *arena = arena_of(model->arena);
     tarn_arena *head = model->arena;
-    assert_true(arena->start <= head->low && head->low <= head->high && head->high <= arena->end);
-    assert_true((uintptr_t)head->low % TARN_ARENA_ALIGNMENT == 0);
-    assert_int_equal(check_pieces(arena, &arena->chunks, false, true), arena->chunk_bytes);
-    assert_int_equal(check_pieces(arena, &arena->spares, false, false), arena->spare_bytes);
-    assert_int_equal(check_pieces(arena, &arena->bigs, true, true), arena->big_bytes);
+    arena_validate(arena);
 
     tarn_arena_stats stats = tarn_arena_get_stats(head);
     size_t live = 0, backing = arena->chunk_bytes + arena->spare_bytes + arena->big_bytes;
@@ -67,6 +48,7 @@ static void check_invariants(const struct model *model) {
         if (event->kind == CHILD) backing += tarn_arena_get_stats(event->model->arena).backing;
     }
     assert_int_equal(stats.backing, backing);
+    assert_true(stats.peak >= backing);
     assert_in_range(stats.used, live, backing + sizeof model->buffer);
     if (model->limit)
         assert_true(backing <= model->limit + (arena->watch ? sizeof model->buffer : 0));
@@ -146,6 +128,7 @@ static void create(struct model *model, struct model *parent) {
     tarn_arena_options options = {.parent = parent ? parent->arena : NULL};
     if (!random_below(&seed, 3)) options.limit = PAGE_BYTES + random_below(&seed, MIB);
     if (!random_below(&seed, 4)) options.name = "model";
+    options.shared = !random_below(&seed, 3);
     if (!random_below(&seed, 3)) {
         options.buffer = model->buffer + random_below(&seed, 32);
         options.buffer_size = random_below(&seed, sizeof model->buffer - 32);
@@ -153,6 +136,7 @@ static void create(struct model *model, struct model *parent) {
     }
     model->arena = tarn_arena_create(&options);
     assert_non_null(model->arena);
+    if (random_below(&seed, 2)) model->arena = tarn_arena_local(model->arena);
     model->limit = options.limit;
     model->birth = parent ? record(parent, (struct event){.kind = CHILD, .model = model}) : NULL;
 }
@@ -181,6 +165,10 @@ static void step(struct model *model, struct model *other) {
     } else if (choice < 30) {
         if (tarn_arena_defer(model->arena, cleanup, &model->events[model->count]) == 0)
             record(model, (struct event){.kind = CLEANUP});
+    } else if (choice < 90 && old && old->kind == CLEANUP) {
+        assert_true(tarn_arena_cancel(model->arena, cleanup, old));
+        assert_false(tarn_arena_cancel(model->arena, cleanup, old));
+        old->kind = GONE;
     } else if (choice < 90 && old && old->kind == MARK) {
         undo(model, model->count - back);
         tarn_arena_rewind(model->arena, old->mark);

@@ -2,6 +2,7 @@
 #include "support.hpp"
 
 #include <map>
+#include <thread>
 
 namespace {
 
@@ -36,6 +37,39 @@ TEST(Arena, DestructorsMayMakeObjects) {
         task.make<Heir>(task);
     }
     EXPECT_EQ(Logged::take(), Ids{1});
+}
+
+TEST(Arena, CancelsADestructor) {
+    {
+        tarn::arena task;
+        task.make<Logged>(1);
+        Logged *early = task.make<Logged>(2);
+        EXPECT_TRUE(task.cancel(early));
+        EXPECT_FALSE(task.cancel(early));
+        early->~Logged();
+    }
+    EXPECT_EQ(Logged::take(), Ids({2, 1}));
+}
+
+TEST(Arena, ThreadsShareOne) {
+    tarn_arena_options options{};
+    options.shared = true;
+    auto counted = std::make_shared<int>();
+    tarn::arena table(options);
+    auto write = [&] {
+        String text(table.local());
+        for (int i = 0; i < 1000; i++) {
+            table.make<std::shared_ptr<int>>(counted);
+            text += *new (table) char('x');
+        }
+        EXPECT_EQ(text, String(1000, 'x', table));
+    };
+    std::thread other(write);
+    write();
+    other.join();
+    EXPECT_EQ(counted.use_count(), 2001);
+    table.reset();
+    EXPECT_EQ(counted.use_count(), 1);
 }
 
 TEST(Arena, RecordsNothingForTrivialDestructors) {
