@@ -8,6 +8,7 @@
 #define TARN_MULTIPOOL_H
 
 #include <tarn/front.h>
+#include <tarn/heap.h>
 
 TARN_API_BEGIN
 
@@ -25,7 +26,8 @@ typedef struct tarn_multipool_options {
     bool shared;        /* any thread may allocate and free */
     size_t limit;       /* the most bytes of backing memory, larger blocks included */
     const char *name;   /* lists it in statistics and reports; copied, and cut to 47 bytes */
-    size_t reserved[6]; /* must be zero */
+    tarn_heap *heap;    /* counts it against this private heap's limit too; either may end first */
+    size_t reserved[5]; /* must be zero */
 } tarn_multipool_options;
 
 typedef struct tarn_multipool_stats {
@@ -83,6 +85,12 @@ static inline void *tarn_multipool_alloc(tarn_multipool *pool, size_t size) {
 static inline void tarn_multipool_free(tarn_multipool *pool, void *block, size_t size) {
     tarn_multipool_aligned_free(pool, block, 1, size);
 }
+
+/* Changes the size of a block of the default alignment, which may be null, from `old_size` to
+ * `size`. It stays where it is within a class, and a larger block grows in place if it can. On
+ * failure, which a size of 0 is too (EINVAL), the block is unchanged. Shrinking into another class
+ * may fail at a limit. */
+void *tarn_multipool_realloc(tarn_multipool *pool, void *block, size_t old_size, size_t size);
 
 /* Frees every block, of any size. Linear in the pages and the larger blocks. Exclusive. */
 void tarn_multipool_clear(tarn_multipool *pool);

@@ -10,6 +10,8 @@
 #include <tarn/multipool.h>
 #include <tarn/resource.hpp>
 
+#include <cstring>
+
 namespace tarn {
 
 // C++ may ask for no bytes, which a multipool refuses.
@@ -34,6 +36,21 @@ public:
         : source(detail::create_or_throw(
               "tarn::multipool: max_size is too large, or a reserved option is set",
               [&] { return tarn_multipool_create(&options); })) {}
+
+    // Resizes a block from `allocate`, or null, and keeps its bytes. If this throws, the block is
+    // unchanged.
+    [[nodiscard]] void *reallocate(void *block, std::size_t old_size, std::size_t size,
+                                   std::size_t alignment = alignof(std::max_align_t)) {
+        bool natural =
+            alignment <= TARN_MULTIPOOL_STEP || (alignment <= 16 && (old_size | size) % 16 == 0);
+        void *resized =
+            natural && old_size ? tarn_multipool_realloc(get(), block, old_size, size) : nullptr;
+        if (resized) return resized;
+        resized = allocate(size, alignment);
+        if (block) std::memcpy(resized, block, old_size < size ? old_size : size);
+        deallocate(block, old_size, alignment);
+        return resized;
+    }
 
     // Frees every block at once, and runs no destructor.
     void clear() noexcept { tarn_multipool_clear(get()); }

@@ -5,14 +5,15 @@
  * marked "exclusive" may overlap with no other call on it. Different pools share nothing.
  * Failure: NULL or -1, with errno set to EINVAL for a bad argument or to ENOMEM. The pool stays
  * usable.
- * Misuse: freeing the object that was just freed stops the program with a message. So does any
- * other double free, an interior pointer or an object of another pool, when the batch of frees that
- * it is in goes back to its spans. Debug mode catches each at once.
- * Callbacks run with no lock held. They must return, not throw or jump. */
+ * Misuse: a freed object waits unchecked in a cache, and may be handed out again from there. A
+ * double free, an interior pointer or a foreign one stops the program only if it is still there
+ * when the cache goes back to its spans. Debug mode stops each at once. docs/misuse.md has the
+ * details. Callbacks run with no lock held. They must return, not throw or jump. */
 #ifndef TARN_POOL_H
 #define TARN_POOL_H
 
 #include <tarn/front.h>
+#include <tarn/heap.h>
 
 TARN_API_BEGIN
 
@@ -43,7 +44,9 @@ typedef struct tarn_pool_options {
     bool (*construct)(void *object, void *context);
     void (*finalize)(void *object, void *context);
     void *context;
-    size_t reserved[6]; /* must be zero */
+    /* Its backing memory counts against this private heap's limit too. Either may end first. */
+    tarn_heap *heap;
+    size_t reserved[5]; /* must be zero */
 } tarn_pool_options;
 
 typedef struct tarn_pool_stats {
@@ -61,9 +64,10 @@ typedef struct tarn_pool_stats {
 tarn_pool *tarn_pool_create(size_t size, const tarn_pool_options *options);
 
 /* Makes a pool that lies wholly in `buffer`, handle included, and never asks the system for memory.
- * The buffer may have any address, and must stay until tarn_pool_destroy. `.initial`, `.max_growth`
- * and `.limit` do not apply. Fails as above, with EINVAL for a null buffer, and with ENOMEM if not
- * one object fits. Writes a bit for each object. */
+ * The buffer may have any address, and must stay until tarn_pool_destroy. `.initial`,
+ * `.max_growth`,
+ * `.limit` and `.heap` do not apply. Fails as above, with EINVAL for a null buffer, and with ENOMEM
+ * if not one object fits. Writes a bit for each object. */
 tarn_pool *tarn_pool_create_in(void *buffer, size_t buffer_size, size_t size,
                                const tarn_pool_options *options);
 

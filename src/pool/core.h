@@ -9,7 +9,8 @@
  * under the lock, and a thread that has a thread index gets a set of its own. That set is part of
  * the core, so nothing in a thread outlives a pool, and any thread can close it.
  *
- * Spans come from the engine and go back to it with no lock held. */
+ * No system call is made under the lock: spans, stacks and sets are made, purged and freed outside
+ * it. */
 #ifndef TARN_POOL_CORE_H
 #define TARN_POOL_CORE_H
 
@@ -18,6 +19,8 @@
 #include "runtime/thread_index.h"
 #include "runtime/watch.h"
 #include "sync/asymmetric.h"
+
+#include <tarn/heap.h>
 
 struct cache_set {
     struct asymmetric_lock lock;
@@ -33,16 +36,15 @@ static inline size_t cache_set_bytes(size_t classes) {
 }
 
 struct pool_core {
-    struct owner owner; /* registered if it has a kind */
-    _Atomic(struct cache_set *)
-        *by_thread; /* by thread index, if it is shared and not in a caller's buffer */
+    struct owner owner;                     /* registered if it has a kind */
+    _Atomic(struct cache_set *) *by_thread; /* if it is shared and not in a caller's buffer */
     bool shared;
     size_t class_count;
-    struct slab_list *slabs;
+    struct slab_list *slabs;  /* one for each class, and then that of any slices */
     struct cache_set *common; /* the others follow it */
     struct watch *watch; /* if set, every object comes from it, and the slab lists stay empty */
     struct sampled_owner *sampled;
-    struct lock sets_lock; /* with the lock, for making, opening or closing a cache set */
+    struct lock sets_lock; /* for closing sets and for purging; with `lock`, for opening a set */
     struct lock lock;
     struct account account;
     _Atomic size_t outside_bytes; /* the part of the backing that is in no slab list */
@@ -52,16 +54,18 @@ struct pool_core {
  * follows it. */
 struct core_shape {
     size_t classes;
-    bool shared, buffer_backed;
+    bool shared, buffer_backed, sliced;
 };
 size_t core_extra_bytes(struct core_shape shape);
 
 /* Both the pool core and `extra` are zeroed. Each slab list must then be configured, and given its
  * local cache. `front` is for a private pool core's inline path, or NULL. */
-void core_start(struct pool_core *core, struct core_shape shape, char *extra, size_t limit);
+void core_start(struct pool_core *core, struct core_shape shape, char *extra, size_t limit,
+                tarn_heap *heap);
 void core_configure_cache(struct pool_core *core, size_t index, struct tarn_front *front);
 
-/* Lets fork, trims and statistics find it, if it has locks or a name. */
+/* Lets fork, trims and statistics find it, if it has locks or a name; and so the heap that it draws
+ * on. */
 void core_register(struct pool_core *core, const char *name);
 
 /* Releases everything but the memory that core_start was given. */
@@ -106,18 +110,34 @@ ALWAYS_INLINE void core_put(struct pool_core *core, size_t index, void *object) 
     if (unlikely(!done)) core_put_slow(core, index, object);
 }
 
-/* Adds spans for `wanted` blocks to a slab list, as far as it can. Returns how many blocks they
- * have. If `needed`, it tries everything before it gives up. The caller holds no lock. */
-size_t core_grow(struct pool_core *core, struct slab_list *slabs, size_t wanted, bool needed);
+/* Grows a slab list to a capacity, or fails part of the way. The caller holds no lock. */
+bool core_grow(struct pool_core *core, struct slab_list *slabs, size_t capacity);
+
+/* Call this with no lock held when the engine or else the budget has refused `bytes`, and try again
+ * for as long as it returns true. `attempts` starts zeroed. */
+struct attempts {
+    unsigned budget, engine;
+};
+bool core_make_room(struct pool_core *core, size_t bytes, bool engine_refused,
+                    struct attempts *attempts);
 
 /* Unlocking releases the spans that have retired. */
 static inline void core_lock(struct pool_core *core) {
-    if (core->shared) lock_acquire(&core->lock);
+    if (!core->shared) return;
+    lock_acquire(&core->lock);
+    if (TARN_CHECKED) os_hot_locks_held++;
 }
 void core_unlock(struct pool_core *core);
 
-/* Takes the lock and closes the cache sets, which gives the caller every local cache until it
- * unlocks. */
+/* The same, and returns the bytes that releasing them gave back to the system. */
+size_t core_unlock_and_count(struct pool_core *core);
+
+/* Between these two no thread has a cache set open, and no other purges a span. */
+void core_close(struct pool_core *core);
+void core_reopen(struct pool_core *core);
+
+/* Closes the cache sets and takes the lock, which gives the caller every local cache and every span
+ * until it unlocks. */
 void core_lock_all(struct pool_core *core);
 
 /* As in owner_kind. */
@@ -126,17 +146,15 @@ void core_each_lock(struct owner *owner, void (*action)(struct lock *));
 /* How many objects of a slab list the program has. The caller holds the lock. */
 size_t core_live(struct pool_core *core, size_t index);
 
-/* The rest come after core_lock_all. */
-
-/* Empties every local cache. */
+/* Empties every local cache, and frees every object. These come after core_lock_all. */
 void core_drain(struct pool_core *core);
-
-/* Drains, and retires the spare spans, to make room in the budget. */
-void core_reclaim(struct pool_core *core);
-
 void core_clear(struct pool_core *core);
 
-/* Gives all that it can back to the system, reserves included, and returns the bytes. */
-size_t core_trim_and_unlock(struct pool_core *core);
+/* Gives all that it can back to the system, reserves included, and returns the bytes. The caller
+ * holds no lock. */
+size_t core_trim(struct pool_core *core);
+
+/* Checks every invariant. Only in the checked build, while no other thread is using the core. */
+void core_validate(struct pool_core *core);
 
 #endif

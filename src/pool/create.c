@@ -44,7 +44,8 @@ static void start(struct pool *pool, struct core_shape shape, size_t size,
     pool->construct = options->construct;
     pool->finalize = options->finalize;
     pool->context = options->context;
-    core_start(core, shape, (char *)pool + RECORD_BYTES, shape.buffer_backed ? 0 : options->limit);
+    core_start(core, shape, (char *)pool + RECORD_BYTES, shape.buffer_backed ? 0 : options->limit,
+               shape.buffer_backed ? NULL : options->heap);
     growth_configure(core->slabs, &core->account, stride_for(size, options),
                      alignment_for(size, options), options->initial, options->max_growth);
     core_configure_cache(core, 0, pool->plain ? &pool->handle.front : NULL);
@@ -133,6 +134,7 @@ static void add_buffer_spans(struct slab_list *slabs, const struct buffer_layout
     for (size_t index = count; index--;) {
         struct span *span = &slabs->buffer_spans[index];
         size_t first = index * slabs->span_most, size = min_size(blocks - first, slabs->span_most);
+        span->run.pages = 1; /* it is no slice */
         span->run.start = objects + first * slabs->stride;
         uint64_t *own_bits = size > SPAN_INLINE_BLOCKS ? bits + first / 64 : NULL;
         slab_list_add(slabs, span_format_part(&span->run, slabs->stride, size, own_bits, slabs));
@@ -168,8 +170,8 @@ tarn_pool *tarn_pool_create_in(void *buffer, size_t buffer_size, size_t size,
     if (shape.shared) os_checker_ignore_races(record, header + objects_offset(&layout, blocks));
     struct pool *pool = memset(record, 0, stack);
     start(pool, shape, size, options);
-    local_cache_lend_stack(pool->core.common->caches, (struct tarn_slot *)(record + stack),
-                           BUFFER_STACK_SLOTS);
+    local_cache_offer_stack(pool->core.common->caches,
+                            (struct cache_stack){(void *)(record + stack), BUFFER_STACK_SLOTS});
     add_buffer_spans(pool->core.slabs, &layout, blocks);
     core_register(&pool->core, options->name);
     return &pool->handle;

@@ -6,10 +6,18 @@
 
 #define POOL_MOST_STRIDE (SPAN_MOST_BYTES / 2)
 
+/* No span that comes from the engine has more. */
+enum { POOL_SPAN_MOST_BLOCKS = 32768 };
+
+static inline size_t bitmap_bytes(size_t blocks) { return align_up(blocks, 64) / 8; }
+
 /* Sets up a zeroed slab list. `stride` is a multiple of `alignment`. A count of 0 means its
  * default. */
 void growth_configure(struct slab_list *slabs, struct account *account, size_t stride,
                       size_t alignment, size_t initial, size_t max_growth);
+
+/* The same for an account's slices. */
+void growth_configure_slices(struct slab_list *slices, struct account *account);
 
 /* How many blocks to add now that none is free. */
 size_t growth_step(const struct slab_list *slabs);

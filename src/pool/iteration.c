@@ -1,10 +1,10 @@
 /* Showing a pool's live objects to a callback: to list, finalise or move them. */
 #include "pool/pool.h"
 
+static struct list *iterated(struct slab_list *slabs) { return &slabs->spans[SLABS_ITERATED]; }
 static struct span *first_span(struct slab_list *slabs) {
-    return (struct span *)slabs->iterated.first;
+    return slab_list_first(slabs, SLABS_ITERATED);
 }
-static struct span *next_span(struct span *span) { return (struct span *)span->run.link.next; }
 
 /* With the local caches drained, the bitmaps tell the whole truth. The local caches stay closed to
  * the end. */
@@ -47,9 +47,9 @@ int tarn_pool_each(tarn_pool *handle, int (*visit)(void *object, void *context),
     begin_iteration(core);
     int result = 0;
     /* Spans that the visitor adds come after this one, and would let it go on for ever. */
-    struct span *last = (struct span *)core->slabs->iterated.last;
+    struct span *last = (struct span *)iterated(core->slabs)->last;
     for (struct span *span = first_span(core->slabs); span && !result;
-         span = span == last ? NULL : next_span(span))
+         span = span == last ? NULL : span_after(span))
         result = visit_span(span, visitor);
     core_lock(core);
     slab_list_end_iteration(core->slabs);
@@ -110,7 +110,7 @@ static bool find_object(struct finger *from, const struct span *stop) {
 
 /* Moves `to` up to a free block. Fails if there is none before `from`. */
 static bool find_room(struct finger *to, struct finger from) {
-    for (;; *to = (struct finger){next_span(to->span), 0}) {
+    for (;; *to = (struct finger){span_after(to->span), 0}) {
         to->index = span_find(to->span, to->index, true);
         if (to->span == from.span) return to->index < from.index;
         if (to->index < to->span->capacity) return true;
@@ -119,11 +119,16 @@ static bool find_room(struct finger *to, struct finger from) {
 
 static void gather(struct pool_core *core, bool (*move)(void *, void *, void *), void *context) {
     struct slab_list *slabs = core->slabs;
-    struct span *last = (struct span *)slabs->iterated.last;
+    struct span *last = (struct span *)iterated(slabs)->last;
     struct finger to = {first_span(slabs), 0}, from = {last, last->capacity};
     while (find_object(&from, to.span) && find_room(&to, from)) {
         void *source = span_block(from.span, from.index);
         void *target = slab_list_take_at(slabs, to.span, to.index);
+        if (!target) { /* a limit refuses its page, so the object tries the next */
+            to.index++;
+            from.index++;
+            continue;
+        }
         core_unlock(core);
         bool moved = move(source, target, context);
         if (moved) sampled_move(core->sampled, source, target);
@@ -139,11 +144,9 @@ size_t tarn_pool_compact(tarn_pool *handle, bool (*move)(void *from, void *to, v
     if (slabs->iterations) message_stop("a pool was compacted from inside one of its callbacks");
     begin_iteration(core);
     core_lock(core);
-    sort_by_fullness(&slabs->iterated);
-    if (slabs->iterated.first) gather(core, move, context);
-    core_unlock(core);
-
-    core_lock_all(core);
+    sort_by_fullness(iterated(slabs));
+    if (first_span(slabs)) gather(core, move, context);
     slab_list_end_iteration(slabs);
-    return core_trim_and_unlock(core);
+    size_t bytes = core_unlock_and_count(core);
+    return bytes + core_trim(core);
 }

@@ -2,6 +2,7 @@
 
 #include "malloc/thread.h"
 #include "meta/metadata.h"
+#include "pool/slice.h"
 
 #include <string.h>
 
@@ -9,7 +10,7 @@
 #define STACK_BYTES (256 * KIB)
 #define SHARED_BYTES (32 * KIB)
 
-enum { FIRST_STACK = 256, DEEP_STACK = 1024, SPARSE_STACK = 8 };
+enum { SHALLOW_STACK = 16, USUAL_STACK = 256, DEEP_STACK = 1024, SPARSE_STACK = 8 };
 
 /* This many adjacent objects are worth a slow call of their own. */
 enum { STRETCH = 32 };
@@ -18,7 +19,7 @@ void local_cache_configure(struct local_cache *cache, struct tarn_front *front, 
                            bool shared) {
     cache->front = front ? front : &cache->own;
     cache->front->stride = stride;
-    cache->depth = (uint16_t)min_size((shared ? SHARED_BYTES : STACK_BYTES) / stride, FIRST_STACK);
+    cache->usual = (uint16_t)min_size((shared ? SHARED_BYTES : STACK_BYTES) / stride, USUAL_STACK);
     cache->bite = shared ? (uint16_t)max_size(SHARED_BYTES / stride, 1) : SPAN_MOST_BLOCKS;
 }
 
@@ -28,39 +29,47 @@ static void **stack_at(const struct tarn_front *front, ptrdiff_t index) {
     return (void **)&front->bottom[index];
 }
 
-void local_cache_lend_stack(struct local_cache *cache, struct tarn_slot *stack, size_t slots) {
-    cache->depth = (uint16_t)slots;
-    cache->front->bottom = stack + slots;
+struct cache_stack cache_stack_create(size_t depth) {
+    struct tarn_slot *slots = metadata_allocate(depth * sizeof *slots, self.shard);
+    return (struct cache_stack){slots, slots ? depth : 0};
 }
 
-static size_t stack_bytes(const struct local_cache *cache) {
-    return cache->depth * sizeof(struct tarn_slot);
+void cache_stack_destroy(struct cache_stack stack) {
+    if (stack.slots) metadata_free(stack.slots, stack.depth * sizeof *stack.slots);
 }
 
-static bool has_stack(struct local_cache *cache) {
-    if (cache->front->bottom || !cache->depth) return cache->depth;
-    struct tarn_slot *stack = metadata_allocate(stack_bytes(cache), self.shard);
-    if (stack) cache->front->bottom = stack + cache->depth;
-    return stack;
+struct cache_stack local_cache_stack(const struct local_cache *cache) {
+    return (struct cache_stack){cache->depth ? cache->front->bottom - cache->depth : NULL,
+                                cache->depth};
 }
 
-void local_cache_free_stack(struct local_cache *cache) {
-    if (cache->front->bottom)
-        metadata_free(cache->front->bottom - cache->depth, stack_bytes(cache));
-}
-
-/* A stack that overflows with scattered objects is made deeper, once. Returns whether it was. */
-static bool deepen_stack(struct local_cache *cache, const struct slab_list *slabs) {
+struct cache_stack local_cache_offer_stack(struct local_cache *cache, struct cache_stack stack) {
     struct tarn_front *front = cache->front;
-    if (front->top != -FIRST_STACK || cache->depth != FIRST_STACK) return false;
-    if (slabs->buffer_spans || slabs->stride > STACK_BYTES / DEEP_STACK || cache->bite < DEEP_STACK)
-        return false;
-    struct tarn_slot *stack = metadata_allocate(DEEP_STACK * sizeof *stack, self.shard);
-    if (!stack) return false;
-    memcpy(stack + DEEP_STACK - FIRST_STACK, front->bottom - FIRST_STACK, stack_bytes(cache));
-    local_cache_free_stack(cache);
-    local_cache_lend_stack(cache, stack, DEEP_STACK);
-    return true;
+    struct cache_stack old = local_cache_stack(cache);
+    cache->wanted = 0;
+    if (stack.depth <= old.depth) return stack;
+    struct tarn_slot *bottom = stack.slots + stack.depth;
+    if (front->top)
+        memcpy(bottom + front->top, front->bottom + front->top,
+               (size_t)-front->top * sizeof *bottom);
+    if (front->limit && front->limit == -(ptrdiff_t)old.depth)
+        front->limit = -(ptrdiff_t)stack.depth;
+    front->bottom = bottom;
+    cache->depth = (uint16_t)stack.depth;
+    cache->overflowed = false;
+    return old;
+}
+
+/* For a stack that has proved too small. That of a class which lives in slices grows in steps, and
+ * only a private one of small objects grows beyond the usual depth. */
+static void want_deeper_stack(struct local_cache *cache, const struct slab_list *slabs) {
+    size_t depth = cache->usual;
+    if (slices_suit(slabs))
+        depth = min_size(depth, max_size(4 * (size_t)cache->depth, SHALLOW_STACK));
+    else if (cache->depth == USUAL_STACK && slabs->stride <= STACK_BYTES / DEEP_STACK &&
+             cache->bite >= DEEP_STACK)
+        depth = DEEP_STACK;
+    if (depth > cache->depth && !slabs->buffer_spans) cache->wanted = (uint16_t)depth;
 }
 
 /* Returns all but the newest `kept`. */
@@ -136,18 +145,16 @@ void *local_cache_refill(struct local_cache *cache, struct slab_list *slabs) {
     struct tarn_front *front = cache->front;
     end_streak(cache, slabs);
     cache->overflowed = false;
-    front->newest = cache->depth ? TARN_FRONT_VACANT : 0;
-    if (front->bottom) front->limit = -(ptrdiff_t)cache->depth;
+    front->newest = cache->usual || cache->depth ? TARN_FRONT_VACANT : 0;
+    front->limit = -(ptrdiff_t)cache->depth;
 
     char *first;
-    size_t batch = min_size(cache->depth, FIRST_STACK) / 2;
+    size_t batch = min_size(cache->depth, USUAL_STACK) / 2;
     size_t count = slab_list_take_adjacent(slabs, min_size(STRETCH, batch), cache->bite, &first);
-    if (!count) {
-        if (!slab_list_at_hand(slabs)) return NULL;
-        if (has_stack(cache))
-            return refill_stack(cache, slabs, min_size(batch, slab_list_at_hand(slabs)));
-        count = slab_list_take_adjacent(slabs, 1, cache->bite, &first);
-    }
+    if (count < STRETCH && cache->depth < cache->usual && slabs->at_hand > cache->depth)
+        want_deeper_stack(cache, slabs);
+    if (!count)
+        return slabs->at_hand ? refill_stack(cache, slabs, min_size(batch, slabs->at_hand)) : NULL;
     front->next = (uintptr_t)first + front->stride;
     front->end = (uintptr_t)first + count * front->stride;
     return first;
@@ -156,7 +163,8 @@ void *local_cache_refill(struct local_cache *cache, struct slab_list *slabs) {
 /* Churn keeps the newer half. A second overflow in a row means that the pool is emptying. */
 static void push_newest(struct local_cache *cache, struct slab_list *slabs) {
     struct tarn_front *front = cache->front;
-    bool full = !deepen_stack(cache, slabs) && front->top;
+    bool full = front->top;
+    if (front->top == -(ptrdiff_t)cache->depth) want_deeper_stack(cache, slabs);
     size_t room = stack_room(cache, slabs);
     flush_stack(front, slabs, cache->overflowed ? 0 : room / 2);
     cache->overflowed = full;
@@ -169,7 +177,8 @@ void local_cache_overflow(struct local_cache *cache, struct slab_list *slabs, vo
     struct tarn_front *front = cache->front;
     uintptr_t address = (uintptr_t)object, step = front->step;
     if (address == front->newest || address == front->expected - step) misuse_double_free(object);
-    if (unlikely(slabs->iterations || !has_stack(cache))) {
+    if (unlikely(slabs->iterations || !cache->depth)) {
+        want_deeper_stack(cache, slabs);
         slab_list_put(slabs, &object, 1);
         return;
     }

@@ -19,12 +19,14 @@ struct local_cache {
     struct tarn_front own;
     struct tarn_front *front; /* `own`, or the one in the handle that programs see */
     uintptr_t streak_first;
-    uint16_t depth;  /* of the stack */
+    uint16_t depth;  /* of the stack, which is 0 until there is one */
+    uint16_t usual;  /* the depth that suits the size of the objects */
+    uint16_t wanted; /* a greater depth that it asks for, or 0 */
     uint16_t bite;   /* the most adjacent objects to take at once */
     bool overflowed; /* and has not been refilled since */
 };
 
-/* Sets up a zeroed local cache. Its stack is made when it is first needed. `front` may be NULL. */
+/* Sets up a zeroed local cache.  `front` may be NULL. */
 void local_cache_configure(struct local_cache *cache, struct tarn_front *front, size_t stride,
                            bool shared);
 
@@ -33,9 +35,19 @@ static inline void local_cache_seal_front(struct tarn_front *front) {
     front->expected = TARN_FRONT_VACANT;
 }
 
-/* Gives it a stack of `slots` pointers that the caller owns. */
-void local_cache_lend_stack(struct local_cache *cache, struct tarn_slot *stack, size_t slots);
-void local_cache_free_stack(struct local_cache *cache);
+/* Stacks are made and freed with no lock held, so a cache only says what it wants. */
+struct cache_stack {
+    struct tarn_slot *slots; /* NULL for none */
+    size_t depth;
+};
+struct cache_stack cache_stack_create(size_t depth);
+void cache_stack_destroy(struct cache_stack stack);
+
+/* The stack that it has. */
+struct cache_stack local_cache_stack(const struct local_cache *cache);
+
+/* Changes to this stack if it is the deeper, and returns the one that is left over. */
+struct cache_stack local_cache_offer_stack(struct local_cache *cache, struct cache_stack stack);
 
 /* For when tarn_front_take has failed. Returns an object, or NULL if the slab list has to grow. */
 void *local_cache_refill(struct local_cache *cache, struct slab_list *slabs);

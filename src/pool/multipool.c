@@ -7,6 +7,8 @@
 #include "page/page.h"
 #include "pool/growth.h"
 
+#include <string.h>
+
 #define STEP ((size_t)TARN_MULTIPOOL_STEP)
 #define RECORD_BYTES sizeof(struct multipool)
 
@@ -22,37 +24,59 @@ enum { DEFAULT_MAX_SIZE = 128, MOST_MAX_SIZE = 1024 };
 /* Larger blocks */
 
 /* Counts the bytes before the block is asked for, so that the limit holds among threads too. */
-static bool charge(struct pool_core *core, size_t size) {
-    struct budget *budget = &core->account.budget;
-    if (size > min_size(budget_tightest(budget), RUN_MOST_BYTES)) return false;
-    if (budget_charge_bytes(budget, size)) return true;
-    core_lock_all(core);
-    core_reclaim(core);
-    core_unlock(core);
-    return budget_charge_bytes(budget, size);
+static bool charge(struct pool_core *core, size_t bytes) {
+    return bytes <= RUN_MOST_BYTES && budget_obtain_bytes(&core->account.budget, bytes);
+}
+
+ALWAYS_INLINE void enlist(struct multipool *pool, struct ledger_entry *entry, void *block,
+                          size_t size, bool raised_peak) {
+    core_lock(&pool->core);
+    ledger_add(&pool->ledger, entry, block, size);
+    add_relaxed(&pool->core.outside_bytes, size);
+    pool->raiser = raised_peak ? size : 0;
+    ledger_unlock(&pool->ledger, &pool->core);
+}
+
+/* Stops the program unless the block is listed with this size. */
+ALWAYS_INLINE struct ledger_entry *unlist(struct multipool *pool, void *block, size_t size,
+                                          size_t *raiser) {
+    core_lock(&pool->core);
+    struct ledger_entry *entry = ledger_remove(&pool->ledger, block);
+    if (entry) subtract_relaxed(&pool->core.outside_bytes, entry->size);
+    *raiser = pool->raiser;
+    pool->raiser = 0;
+    ledger_unlock(&pool->ledger, &pool->core);
+    if (!entry) slab_list_refuse(block);
+    if (entry->size != size)
+        message_stop("wrong size: %p has %zu bytes, and was freed as a block of %zu", block,
+                     entry->size, size);
+    return entry;
 }
 
 static NOINLINE void *take_large(struct multipool *pool, size_t alignment, size_t size) {
-    struct pool_core *core = &pool->core;
-    if (!charge(core, size)) return out_of_memory();
-    void *block = general_allocate(size, alignment, false);
-    core_lock(core);
-    bool listed = block && ledger_add(&pool->ledger, block, size);
-    if (listed) {
-        pool->raiser = account_bytes(&core->account) > core->account.peak ? size : 0;
-        account_note_peak(&core->account, account_bytes(&core->account));
-        add_relaxed(&core->outside_bytes, size);
+    struct budget *budget = &pool->core.account.budget;
+    size_t peak = budget_peak(budget);
+    if (alignment > RUN_MOST_BYTES || !charge(&pool->core, size)) return out_of_memory();
+    struct ledger_entry *entry = ledger_entry_create();
+    void *block = entry ? general_allocate(size, alignment, false) : NULL;
+    if (block) {
+        enlist(pool, entry, block, size, budget_peak(budget) > peak);
+        return block;
     }
-    core_unlock(core);
-    if (listed) return block;
-    if (block) general_free(block);
-    budget_refund(&core->account.budget, size);
+    if (entry) ledger_entry_destroy(entry);
+    budget_refund(budget, size);
     return out_of_memory();
 }
 
-static void discharge(struct pool_core *core, size_t size) {
-    budget_refund(&core->account.budget, size);
-    subtract_relaxed(&core->outside_bytes, size);
+/* The block is unlisted meanwhile, since another thread may be given its old address. */
+static void *resize_large(struct multipool *pool, void *block, size_t old_size, size_t size) {
+    size_t growth = excess_over(size, old_size), raiser;
+    if (growth && !charge(&pool->core, growth)) return out_of_memory();
+    struct ledger_entry *entry = unlist(pool, block, old_size, &raiser);
+    void *resized = general_resize(block, size);
+    enlist(pool, entry, resized ? resized : block, resized ? size : old_size, false);
+    budget_refund(&pool->core.account.budget, resized ? excess_over(old_size, size) : growth);
+    return resized;
 }
 
 /* An array that has just made way for a larger one, at a new peak, is seldom needed again. */
@@ -64,26 +88,18 @@ static void purge_and_free(void *block) {
 }
 
 static NOINLINE void put_large(struct multipool *pool, void *block, size_t size) {
-    core_lock(&pool->core);
-    size_t listed = ledger_remove(&pool->ledger, block);
-    discharge(&pool->core, listed);
-    bool outgrown = size >= LEAST_OUTGROWN_BYTES && size < pool->raiser;
-    pool->raiser = 0;
-    core_unlock(&pool->core);
-    if (!listed) slab_list_refuse(block);
-    if (listed != size)
-        message_stop("wrong size: %p has %zu bytes, and was freed as a block of %zu", block, listed,
-                     size);
-    outgrown ? purge_and_free(block) : general_free(block);
+    size_t raiser;
+    ledger_entry_destroy(unlist(pool, block, size, &raiser));
+    budget_refund(&pool->core.account.budget, size);
+    size >= LEAST_OUTGROWN_BYTES &&size < raiser ? purge_and_free(block) : general_free(block);
 }
 
 static void free_all_large(struct multipool *pool) {
-    core_lock(&pool->core);
-    struct ledger ledger = pool->ledger;
-    pool->ledger = (struct ledger){0};
-    discharge(&pool->core, load_relaxed(&pool->core.outside_bytes));
-    core_unlock(&pool->core);
-    ledger_end(&ledger, general_free);
+    struct pool_core *core = &pool->core;
+    core_lock(core);
+    budget_refund(&core->account.budget, load_relaxed(&core->outside_bytes));
+    store_relaxed(&core->outside_bytes, 0);
+    ledger_clear_and_unlock(&pool->ledger, core);
 }
 
 /* Allocating and freeing */
@@ -135,7 +151,31 @@ void tarn_multipool_free_slowly(tarn_multipool *handle, void *block, size_t alig
         put(pool, block, alignment, size);
 }
 
+/* An observed block always moves, so that a stale pointer is caught and a sample has its size. */
+void *tarn_multipool_realloc(tarn_multipool *handle, void *block, size_t old_size, size_t size) {
+    struct multipool *pool = multipool_of(handle);
+    if (!block || !size) return tarn_multipool_alloc(handle, size);
+    size_t from = (old_size - 1) / STEP, to = (size - 1) / STEP;
+    if (likely(!pool->observed)) {
+        if (min_size(from, to) >= pool->core.class_count)
+            return resize_large(pool, block, old_size, size);
+        if (from < pool->core.class_count) slab_list_check(&pool->core.slabs[from], block);
+        if (from == to) return block;
+    }
+    void *moved = tarn_multipool_alloc(handle, size);
+    if (!moved) return NULL;
+    size_t kept = min_size(old_size, size);
+    if (pool->core.watch && watch_size_of(pool->core.watch, block) != old_size) kept = 0;
+    memcpy(moved, block, kept);
+    tarn_multipool_free(handle, block, old_size);
+    return moved;
+}
+
 /* The multipool as a whole */
+
+static struct core_shape shape_of(size_t classes, bool shared) {
+    return (struct core_shape){.classes = classes, .shared = shared, .sliced = true};
+}
 
 static size_t record_bytes(struct core_shape shape) {
     return RECORD_BYTES + core_extra_bytes(shape);
@@ -148,7 +188,7 @@ tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
 
     unsigned shard = thread_shard();
     size_t max_size = align_up(options->max_size ? options->max_size : DEFAULT_MAX_SIZE, STEP);
-    struct core_shape shape = {.classes = max_size / STEP, .shared = options->shared};
+    struct core_shape shape = shape_of(max_size / STEP, options->shared);
     struct multipool *pool = metadata_allocate(record_bytes(shape), shard);
     if (!pool) return out_of_memory();
     struct pool_core *core = &pool->core;
@@ -160,7 +200,7 @@ tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
 
     if (!core->watch) core->sampled = sampled_open("pool", options->name);
     pool->observed = core->watch || core->sampled;
-    core_start(core, shape, (char *)pool + RECORD_BYTES, options->limit);
+    core_start(core, shape, (char *)pool + RECORD_BYTES, options->limit, options->heap);
     core->account.frugal_below = FRUGAL_BYTES;
     for (size_t index = 0; index < shape.classes; index++) {
         bool is_inline = !core->sampled && index < COUNT_OF(pool->handle.fronts);
@@ -176,7 +216,7 @@ tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
 void tarn_multipool_destroy(tarn_multipool *handle) {
     if (!handle) return;
     struct multipool *pool = multipool_of(handle);
-    struct core_shape shape = {.classes = pool->core.class_count, .shared = pool->core.shared};
+    struct core_shape shape = shape_of(pool->core.class_count, pool->core.shared);
     sampled_free_after(pool->core.sampled, 0);
     free_all_large(pool);
     core_end(&pool->core);
@@ -207,14 +247,13 @@ tarn_multipool_stats tarn_multipool_get_stats(tarn_multipool *handle) {
     if (core->watch) {
         stats.blocks = watch_count(core->watch);
         stats.used = stats.backing = watch_bytes(core->watch);
-        core->account.peak = watch_peak(core->watch);
     }
-    stats.peak = max_size(core->account.peak, stats.backing);
+    stats.peak = max_size(
+        core->watch ? watch_peak(core->watch) : budget_peak(&core->account.budget), stats.backing);
     core_unlock(core);
     return stats;
 }
 
 size_t tarn_multipool_trim(tarn_multipool *handle) {
-    core_lock_all(&multipool_of(handle)->core);
-    return core_trim_and_unlock(&multipool_of(handle)->core);
+    return core_trim(&multipool_of(handle)->core);
 }

@@ -12,7 +12,7 @@ struct multipool {
     tarn_multipool handle;
     bool observed; /* it is watched or sampled */
     struct pool_core core;
-    struct ledger ledger; /* under the pool core's lock, as is the next */
+    struct ledger ledger; /* under the core's lock, as is the next */
     size_t raiser;        /* the size of the newest larger block, if it raised the peak */
 };
 

@@ -2,7 +2,8 @@
 #include "pool/pool.h"
 
 #include "os/checker.h"
-#include "pool/growth.h"
+#include "page/page.h"
+#include "pool/purged.h"
 
 /* One object */
 
@@ -40,6 +41,7 @@ static NOINLINE void *take_with_care(struct pool *pool) {
 static NOINLINE void put_with_care(struct pool *pool, void *object) {
     if (pool->finalizing) return;
     struct watch *watch = pool->core.watch;
+    if (!watch) slab_list_check(pool->core.slabs, object);
     if (pool->finalize && (!watch || watch_size_of(watch, object) != SIZE_UNKNOWN)) {
         int error = errno;
         pool->finalize(object, pool->context);
@@ -115,6 +117,22 @@ static int reserve_watched(struct pool *pool, size_t count) {
     return count <= room && growth_is_plausible(core->slabs, count) ? 0 : fail_status(ENOMEM);
 }
 
+/* Has so many blocks paid for, which may mean charging again for purged spans. */
+static bool pay_for(struct pool_core *core, size_t blocks) {
+    struct slab_list *slabs = core->slabs;
+    for (struct attempts attempts = {0}; core_grow(core, slabs, blocks);) {
+        core_lock_all(core);
+        size_t refused = purged_refill_up_to(slabs, blocks);
+        bool done = slab_list_paid_capacity(slabs) >= blocks;
+        core_unlock(core);
+        if (done) return true;
+        if (refused &&
+            !core_make_room(core, refused, !page_limit_allows(pages_for(refused)), &attempts))
+            break;
+    }
+    return false;
+}
+
 int tarn_pool_reserve(tarn_pool *handle, size_t count) {
     struct pool_core *core = &pool_of(handle)->core;
     struct slab_list *slabs = core->slabs;
@@ -125,15 +143,13 @@ int tarn_pool_reserve(tarn_pool *handle, size_t count) {
     size_t wanted = core_live(core, 0) + count, before = slabs->reserved;
     size_t missing = excess_over(wanted, load_relaxed(&slabs->capacity));
     size_t spare_bytes = slabs->spare_bytes;
+    bool paid = slab_list_paid_capacity(slabs) >= wanted;
     bool allowed =
         missing <= budget_tightest(&core->account.budget) / slabs->stride && !slabs->buffer_spans;
     slabs->reserved = max_size(before, wanted);
     core_unlock(core);
 
-    if (!missing) return 0;
-    if (allowed && growth_is_plausible(slabs, missing) &&
-        core_grow(core, slabs, missing, true) >= missing)
-        return 0;
+    if (paid || (allowed && growth_is_plausible(slabs, missing) && pay_for(core, wanted))) return 0;
     core_lock(core);
     if (slabs->reserved == wanted) slabs->reserved = before;
     slab_list_undo_growth(slabs, spare_bytes);
@@ -169,18 +185,15 @@ tarn_pool_stats tarn_pool_get_stats(tarn_pool *handle) {
     if (core->watch) {
         stats.live = stats.capacity = watch_count(core->watch);
         stats.backing = stats.live * stats.object_size;
-        core->account.peak = watch_peak(core->watch) / pool_of(handle)->size * stats.object_size;
+        stats.peak = watch_peak(core->watch) / pool_of(handle)->size * stats.object_size;
     } else {
         stats.live = core_live(core, 0);
         stats.capacity = load_relaxed(&core->slabs->capacity);
         stats.backing = account_bytes(&core->account);
+        stats.peak = max_size(budget_peak(&core->account.budget), stats.backing);
     }
-    stats.peak = max_size(core->account.peak, stats.backing);
     core_unlock(core);
     return stats;
 }
 
-size_t tarn_pool_trim(tarn_pool *handle) {
-    core_lock_all(&pool_of(handle)->core);
-    return core_trim_and_unlock(&pool_of(handle)->core);
-}
+size_t tarn_pool_trim(tarn_pool *handle) { return core_trim(&pool_of(handle)->core); }

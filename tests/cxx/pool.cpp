@@ -215,4 +215,20 @@ TEST(ObjectPool, CompactsByConstructionAndSurvivesExceptions) {
         ASSERT_TRUE(pool.owns(table[i]) && table[i]->self == table[i] && table[i]->index == i);
 }
 
+TEST(Multipool, ReallocatesAtAnyAlignment) {
+    tarn::multipool pool;
+    for (std::size_t alignment : {1u, 16u, 64u}) {
+        void *block = std::memcpy(pool.allocate(5, alignment), "tarn", 5);
+        std::size_t old_size = 5;
+        for (std::size_t size : {24u, 32u, 48u, 1000u, 4096u, 5u}) {
+            block = pool.reallocate(block, std::exchange(old_size, size), size, alignment);
+            EXPECT_STREQ(static_cast<char *>(block), "tarn");
+            EXPECT_EQ(reinterpret_cast<std::uintptr_t>(block) % alignment, 0u);
+        }
+        pool.deallocate(block, old_size, alignment);
+    }
+    pool.trim();
+    EXPECT_EQ(pool.stats().blocks, 0u);
+}
+
 } // namespace

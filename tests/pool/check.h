@@ -7,9 +7,9 @@
 
 #include "support/test.h"
 
-void check_core(struct pool_core *core);
-
-static inline void check_pool(tarn_pool *pool) { check_core(&pool_of(pool)->core); }
-static inline void check_multipool(tarn_multipool *pool) { check_core(&multipool_of(pool)->core); }
+static inline void check_pool(tarn_pool *pool) { core_validate(&pool_of(pool)->core); }
+static inline void check_multipool(tarn_multipool *pool) {
+    core_validate(&multipool_of(pool)->core);
+}
 
 #endif

@@ -89,7 +89,7 @@ TEST(the_process_limit_asks_the_program) {
     tarn_pool_destroy(pool);
 }
 
-TEST(hollow_spans_do_not_pass_for_warm) {
+TEST(purged_spans_do_not_pass_for_warm) {
     tarn_pool *pool = tarn_pool_create(SIZE, &(tarn_pool_options){.initial = COUNT});
     assert_int_equal(tarn_pool_alloc_bulk(pool, objects, COUNT), 0);
     for (size_t i = 0; i < COUNT; i++)
@@ -105,7 +105,7 @@ int main(void) {
         cmocka_unit_test(a_pool_loses_nothing),
         cmocka_unit_test(a_multipool_loses_nothing),
         cmocka_unit_test(the_process_limit_asks_the_program),
-        cmocka_unit_test(hollow_spans_do_not_pass_for_warm),
+        cmocka_unit_test(purged_spans_do_not_pass_for_warm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -115,10 +115,39 @@ TEST(a_multipool_purges_the_arrays_that_one_has_outgrown) {
     tarn_multipool_destroy(pool);
 }
 
+/* A third of the blocks is freed again, so that the caches need their stacks. */
+static size_t cost_of_a_small_multipool(size_t largest) {
+    static tarn_multipool *pools[500];
+    uint64_t seed = 1;
+    for (size_t i = 0; i < COUNT_OF(pools); i++) {
+        pools[i] = tarn_multipool_create(NULL);
+        for (size_t live = 0; live < 24 * KIB;) {
+            size_t size = 8 + random_below(&seed, largest - 7);
+            void *block = memset(tarn_multipool_alloc(pools[i], size), 1, size);
+            if (random_below(&seed, 3))
+                live += size;
+            else
+                tarn_multipool_free(pools[i], block, size);
+        }
+    }
+    tarn_trim();
+    size_t cost = grown() / COUNT_OF(pools);
+    for (size_t i = 0; i < COUNT_OF(pools); i++) tarn_multipool_destroy(pools[i]);
+    return cost;
+}
+
+TEST(a_multipool_with_24_kib_of_mixed_blocks_costs_under_60) {
+    for (size_t largest = 64; largest <= 1024; largest *= 2) {
+        settle(NULL);
+        assert_in_range(cost_of_a_small_multipool(largest), 0, 60 * KIB);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_node_of_24_bytes_costs_under_25, settle),
         cmocka_unit_test_setup(ten_objects_cost_a_page_or_two, settle),
+        cmocka_unit_test(a_multipool_with_24_kib_of_mixed_blocks_costs_under_60),
         cmocka_unit_test_setup(empty_spans_go_back_by_themselves_in_any_order, settle),
         cmocka_unit_test_setup(a_trim_gives_back_the_pages_between_survivors, settle),
         cmocka_unit_test_setup(one_survivor_in_a_hundred_is_compacted_to_under_4_mib, settle),

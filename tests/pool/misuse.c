@@ -89,6 +89,24 @@ TEST(stray_pointers) {
     assert_stops(to_the_heap, "belongs to a pool");
 }
 
+static void never_reached(void *object, void *context) {
+    (void)object, (void)context;
+    _exit(1);
+}
+
+static size_t offset;
+
+static void stray_with_a_hook(void) {
+    tarn_pool *hooked = tarn_pool_create(24, &(tarn_pool_options){.finalize = never_reached});
+    tarn_pool_free(hooked, offset ? (char *)tarn_pool_alloc(hooked) + offset : tarn_malloc(24));
+}
+
+TEST(a_hook_never_sees_a_stray_pointer) {
+    assert_stops(stray_with_a_hook, "not from this pool");
+    offset = 8;
+    assert_stops(stray_with_a_hook, "interior pointer");
+}
+
 static int clear_it(void *object, void *context) {
     (void)object;
     tarn_pool_clear(context);
@@ -129,6 +147,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(double_free),
         cmocka_unit_test(stray_pointers),
+        cmocka_unit_test(a_hook_never_sees_a_stray_pointer),
         cmocka_unit_test(clearing_from_a_callback),
         cmocka_unit_test(multipool_sizes),
     };

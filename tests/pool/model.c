@@ -333,6 +333,25 @@ static void release_blocks(tarn_multipool *pool, size_t count) {
     }
 }
 
+static void resize_blocks(tarn_multipool *pool, size_t count, size_t limit) {
+    while (count--) {
+        size_t index = below(model.count),
+               size = 1 + below((size_t)16 << below(below(200) ? 7 : 12));
+        struct item *item = &model.items[index];
+        if (item->alignment > 1) continue;
+        verify(item);
+        unsigned char *block = tarn_multipool_realloc(pool, item->start, item->size, size);
+        if (!block) {
+            assert_true(limit && errno == ENOMEM);
+            continue;
+        }
+        for (size_t i = 0; i < min_size(min_size(size, item->size), MARKED_BYTES); i++)
+            assert_int_equal(block[i], item->mark);
+        *item = model.items[--model.count];
+        admit(block, size, 1);
+    }
+}
+
 static void run_multipool(uint64_t seed) {
     memset(&model, 0, offsetof(struct model, items));
     model.seed = seed;
@@ -351,7 +370,9 @@ static void run_multipool(uint64_t seed) {
             model.count = 0;
         } else if (choice < 3) {
             tarn_multipool_trim(pool);
-        } else if (choice < 18) {
+        } else if (choice < 7) {
+            resize_blocks(pool, some(model.count), options.limit);
+        } else if (choice < 20) {
             release_blocks(pool, some(model.count));
         } else {
             allocate_blocks(pool, some(model.room - model.count), options.limit);

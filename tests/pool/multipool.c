@@ -84,9 +84,27 @@ TEST(larger_blocks_keep_to_a_limit_below_a_page) {
     tarn_multipool_destroy(pool);
 }
 
+TEST(realloc_stays_within_a_class_and_fails_without_loss) {
+    tarn_multipool *pool = tarn_multipool_create(OPTIONS(.limit = MIB));
+    char *text = memcpy(tarn_multipool_realloc(pool, NULL, 0, 17), "sixteen letters.", 17);
+    assert_ptr_equal(tarn_multipool_realloc(pool, text, 17, 24), text);
+    static const size_t sizes[] = {24, 100, 129, 5000, 600 * KIB, 900 * KIB, 300, 17};
+    for (size_t i = 1; i < COUNT_OF(sizes); i++) {
+        assert_fails(tarn_multipool_realloc(pool, text, sizes[i - 1], 0), EINVAL);
+        assert_fails(tarn_multipool_realloc(pool, text, sizes[i - 1], 2 * MIB), ENOMEM);
+        assert_fails(tarn_multipool_realloc(pool, text, sizes[i - 1], SIZE_MAX), ENOMEM);
+        text = tarn_multipool_realloc(pool, text, sizes[i - 1], sizes[i]);
+        assert_non_null(text);
+        assert_string_equal(text, "sixteen letters.");
+        assert_in_range(tarn_multipool_get_stats(pool).used, sizes[i], sizes[i] + 7);
+    }
+    tarn_multipool_destroy(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_arguments_are_refused),
+        cmocka_unit_test(realloc_stays_within_a_class_and_fails_without_loss),
         cmocka_unit_test(classes_step_by_eight_up_to_the_largest),
         cmocka_unit_test(memory_freed_in_one_class_serves_the_others),
         cmocka_unit_test(clearing_and_destroying_free_larger_blocks_too),

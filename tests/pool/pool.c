@@ -28,7 +28,7 @@ static size_t backing(tarn_pool *pool) { return tarn_pool_get_stats(pool).backin
 TEST(bad_arguments_are_refused) {
     assert_fails(tarn_pool_create(0, NULL), EINVAL);
     assert_fails(tarn_pool_create(8, OPTIONS(.align = 24)), EINVAL);
-    assert_fails(tarn_pool_create(8, OPTIONS(.reserved[5] = 1)), EINVAL);
+    assert_fails(tarn_pool_create(8, OPTIONS(.reserved[4] = 1)), EINVAL);
     assert_fails(tarn_pool_create(SIZE_MAX, NULL), ENOMEM);
     assert_fails(tarn_pool_create(8, OPTIONS(.align = SIZE_MAX / 2 + 1)), ENOMEM);
     assert_fails(tarn_pool_create(24, OPTIONS(.initial = SIZE_MAX / 24 + 1)), ENOMEM);
