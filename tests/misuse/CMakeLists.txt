@@ -1,0 +1,6 @@
+tarn_test(misuse_table SOURCES table.c faces.c LIBRARIES tarn_shared)
+if(TARGET test_misuse_table)
+  target_compile_definitions(test_misuse_table PRIVATE MANUAL="${PROJECT_SOURCE_DIR}/docs/misuse.md")
+  add_test(NAME misuse_table_debug COMMAND test_misuse_table debug)
+  set_tests_properties(misuse_table_debug PROPERTIES ENVIRONMENT TARN_OPTIONS=debug=1 TIMEOUT 300)
+endif()
