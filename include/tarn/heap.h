@@ -52,6 +52,14 @@ void *tarn_heap_alloc(tarn_heap *heap, size_t size);
 void *tarn_heap_calloc(tarn_heap *heap, size_t count, size_t size);
 void *tarn_heap_aligned_alloc(tarn_heap *heap, size_t alignment, size_t size);
 
+/* As tarn_realloc, but the result is in `heap`: a null block is allocated there, and a block of
+ * another heap moves there. A size of 0 frees a block and returns NULL. */
+void *tarn_heap_realloc(tarn_heap *heap, void *block, size_t size);
+
+/* The heap of a live block. NULL for the process's, for one that has been released, and for NULL.
+ */
+tarn_heap *tarn_heap_of(const void *block);
+
 /* Sends this thread's tarn_malloc and its family to `heap`, and with libtarn-malloc its malloc and
  * new too. NULL means the process's heap. Returns the heap that was in use. A thread stops using a
  * heap when it ends the heap, or ends itself.

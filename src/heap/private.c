@@ -1,262 +1,321 @@
-/* The blocks of private heaps. Runs are taken with the lock let go, since that may call the
- * program's limit callback. */
+/* Allocating, freeing and resizing: which part of a private heap serves a call. */
 #include "heap/private.h"
 
-#include "central/central.h"
-#include "heap/private_front.h"
-#include "heap/private_large.h"
+#include "heap/cache.h"
+#include "heap/large.h"
+#include "heap/mixed.h"
+#include "heap/reclaim.h"
+#include "heap/spans.h"
+#include "malloc/general.h"
 #include "malloc/thread.h"
 #include "meta/metadata.h"
+#include "page/page.h"
 
 #include <string.h>
 
-/* Spans. A bin does not list its full ones, so the heap does. */
+/* More holes than this are filled before any class gets a new span. */
+#define MOST_IDLE_HOLES (64 * KIB)
 
-static size_t take_blocks(struct tarn_heap *heap, size_t size_class, void **blocks, size_t count) {
-    struct bin *bin = &heap->bins[size_class];
-    size_t total = 0;
-    for (struct span *span; total < count && (span = bin_next(bin));) {
-        size_t taken = span_take(span, blocks + total, count - total);
-        bin_note_taken(bin, span, taken);
-        if (!span->free_count) list_push_back(&heap->full_spans, &span->run.link);
-        total += taken;
-    }
-    heap->blocks += total;
-    heap->bytes += total * classes.size[size_class];
-    return total;
-}
+/* Runs */
 
-static bool is_empty(const struct span *span) { return span && span->free_count == span->capacity; }
-
-static void retire(struct tarn_heap *heap, size_t size_class, struct span *span,
-                   struct list *empty) {
-    if (heap->idle[size_class] == span) heap->idle[size_class] = NULL;
-    bin_remove(&heap->bins[size_class], span);
+void private_retire(struct tarn_heap *heap, struct span *span, struct list *retired) {
     run_mark(&span->run, TAG_NONE);
-    list_push_back(empty, &span->run.link);
+    budget_refund(&heap->budget, run_bytes(&span->run) - span_purged_bytes(span));
+    list_push_back(retired, &span->run.link);
 }
 
-static void note_empty(struct tarn_heap *heap, size_t size_class, struct span *span,
-                       struct list *empty) {
-    struct span **idle = &heap->idle[size_class];
-    if (heap->released || (*idle != span && is_empty(*idle)))
-        retire(heap, size_class, span, empty);
-    else
-        *idle = span;
-}
-
-/* Blocks that were freed in order go back a range at a time. */
-static void put_blocks(struct tarn_heap *heap, size_t size_class, void *const *blocks, size_t count,
-                       struct list *empty) {
-    size_t size = classes.size[size_class];
-    heap->blocks -= count;
-    heap->bytes -= count * size;
-    for (size_t length; count; blocks += length, count -= length) {
-        struct span *span =
-            (struct span *)page_run_if_tagged(page_of(*blocks), private_tag(size_class));
-        if (unlikely(!span || span->owner != heap)) misuse_double_free(*blocks);
-        if (!span->free_count) list_remove(&heap->full_spans, &span->run.link);
-        uintptr_t step = count > 1 ? (uintptr_t)blocks[1] - (uintptr_t)blocks[0] : 0;
-        if (step == size || -step == size) {
-            length = span_put_streak(span, blocks, count);
-        } else {
-            length = 1;
-            span_put(span, *blocks);
-        }
-        if (bin_note_put(&heap->bins[size_class], span, length))
-            note_empty(heap, size_class, span, empty);
+static NOINLINE void release_runs(struct list *runs) {
+    for (struct link *link = runs->first; link; link = link->next) {
+        struct span *span = (struct span *)link;
+        if (span_is_mixed(span))
+            metadata_free(span->free_bits, mixed_bitmaps_size(span->run.pages));
     }
+    spans_release_purged(runs);
+    if (runs->first) page_release_all(runs);
 }
 
-/* Returns the oldest blocks of a stack, so that at most `kept` are left. */
-static void spill(struct tarn_heap *heap, struct front *front, size_t size_class, size_t kept,
-                  struct list *empty) {
-    size_t count = excess_over(front_depth(front, size_class), kept);
-    if (!count) return;
-    void **top = load_relaxed(&front->top[size_class]);
-    put_blocks(heap, size_class, top + kept, count, empty);
-    memmove((void *)(top + count), (void *)top, kept * sizeof *top);
-    store_relaxed(&front->top[size_class], top + count);
-}
-
-void private_collect(struct tarn_heap *heap, struct list *empty) {
-    fronts_close(heap);
-    for (struct front *front = heap->all_fronts; front; front = front_after(front))
-        for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
-            spill(heap, front, size_class, 0, empty);
-    private_replace_idle_large(heap, NULL, empty);
-    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
-        if (is_empty(heap->idle[size_class]))
-            retire(heap, size_class, heap->idle[size_class], empty);
-}
-
-void private_release_runs(struct tarn_heap *heap, struct list *runs) {
-    size_t hollow_bytes = spans_release_purged(runs);
-    if (hollow_bytes) budget_refund(&heap->budget, hollow_bytes);
-    budget_release_all(&heap->budget, runs);
-}
-
-/* The runs go first: once the lock is released, another thread may delete the heap. */
-void private_unlock(struct tarn_heap *heap, struct list *empty) {
-    if (unlikely(empty->first)) private_release_runs(heap, empty);
-    bool ended = heap->released && !heap->blocks;
+void private_unlock(struct tarn_heap *heap, struct list *retired) {
     lock_release_and_leave(&heap->lock);
+    if (unlikely(retired->first)) release_runs(retired);
+}
+
+void private_unlock_after_free(struct tarn_heap *heap, struct list *retired) {
+    bool ended = heap->released && !heap->blocks;
+    private_unlock(heap, retired);
     if (unlikely(ended)) private_delete(heap);
 }
 
-void private_reclaim(struct tarn_heap *heap) {
-    struct list empty = {0};
-    lock_acquire(&heap->lock);
-    private_collect(heap, &empty);
-    private_unlock(heap, &empty);
+void private_delete(struct tarn_heap *heap) {
+    owner_unregister(&heap->owner);
+    budget_drop(&heap->budget);
 }
 
-/* Small blocks */
+/* Small blocks from what the heap holds. The caller holds the lock. */
 
-/* The caller holds the lock. */
-static void *take_small(struct tarn_heap *heap, size_t size_class) {
-    struct front *front = front_for(heap);
+/* A class gets spans of its own once its requests have added up to a page. */
+static bool is_rare(const struct tarn_heap *heap, size_t size_class) {
+    return heap->asked[size_class] + classes.size[size_class] <= PAGE_BYTES;
+}
+
+ALWAYS_INLINE void *note_mixed(struct tarn_heap *heap, size_t size_class, void *block) {
+    if (block && is_rare(heap, size_class))
+        heap->asked[size_class] = (uint16_t)(heap->asked[size_class] + classes.size[size_class]);
+    return block;
+}
+
+static void *take_from_bin(struct tarn_heap *heap, size_t size_class) {
+    struct heap_cache *cache = heap_cache_open(heap);
     void *block = NULL;
-    if (!front) {
-        take_blocks(heap, size_class, &block, 1);
+    if (!cache) {
+        heap_spans_take(heap, size_class, &block, 1);
         return block;
     }
-    if (!front_depth(front, size_class)) {
-        size_t count = min_size((front_room(front, size_class) + 1) / 2,
-                                load_relaxed(&heap->bins[size_class].free_blocks));
-        void **top = front_bottom(front, size_class) - count;
-        take_blocks(heap, size_class, top, count);
-        store_relaxed(&front->top[size_class], top);
+    struct stack *stack = &cache->stacks[size_class];
+    if (stack_is_empty(stack)) {
+        size_t count = min_size(((size_t)stack->capacity + 1) / 2,
+                                load_relaxed(&heap->bins[size_class]->bin.free_blocks));
+        stack->top -= count;
+        heap_spans_take(heap, size_class, stack->top, count);
     }
-    return front_pop(front, size_class);
+    return stack_is_empty(stack) ? NULL : stack_pop(stack);
 }
 
-/* A class gets a span when its requests have added up to half a page. Until then the next power of
- * two serves them, so that a small heap has a few spans and not dozens. The caller holds the lock.
- */
-static size_t serving_class(struct tarn_heap *heap, size_t size_class) {
+static void *take_held(struct tarn_heap *heap, size_t size_class, size_t alignment, bool thorough) {
+    void *block = heap->bins[size_class] ? take_from_bin(heap, size_class) : NULL;
+    if (block) return block;
+    struct mixed_spans *mixed = &heap->mixed;
+    size_t holes = (mixed->free_granules + mixed->end - mixed->next) * BLOCK_ALIGNMENT;
+    if (!thorough && !is_rare(heap, size_class) && holes <= MOST_IDLE_HOLES) return NULL;
     size_t size = classes.size[size_class];
-    if (likely(load_relaxed(&heap->bins[size_class].blocks)) || is_power_of_two(size) ||
-        (heap->borrowed[size_class] + (size_t)1) * size > PAGE_BYTES / 2)
-        return size_class;
-    heap->borrowed[size_class]++;
-    return class_of_aligned((size_t)2 << highest_bit(size), (size_t)2 << highest_bit(size));
+    if (alignment <= BLOCK_ALIGNMENT) block = mixed_take_next(heap, size);
+    return note_mixed(heap, size_class,
+                      block ? block : mixed_take(heap, size, alignment, thorough));
 }
 
-/* The first span of a class is as short as can be, so that a small heap can hold many sizes. Under
- * a tight limit the others are short too, or their unused ends would add up to half of it. */
-static size_t next_span_pages(struct tarn_heap *heap, size_t size_class) {
-    enum { FEWEST_BLOCKS = 4, SPANS_IN_LIMIT = 128 };
-    size_t size = classes.size[size_class];
-    if (!load_relaxed(&heap->bins[size_class].blocks)) return pages_for(size);
-    size_t share = budget_tightest(&heap->budget) / SPANS_IN_LIMIT / PAGE_BYTES;
-    return min_size(classes.pages[size_class], max_size(share, pages_for(FEWEST_BLOCKS * size)));
+/* Small blocks from new spans. No lock is held, since the program's callbacks may run. */
+
+struct plan {
+    bool mixed;
+    size_t pages;
+};
+
+/* Spans start short, so that a small heap stays small. Under a tight limit they stay short, or
+ * their unused ends would add up to half of it. The caller holds the lock. */
+static struct plan plan_span(struct tarn_heap *heap, size_t size_class) {
+    enum { FEWEST_BLOCKS = 4, SPANS_IN_LIMIT = 128, FIRST_MIXED_PAGES = 2 };
+    size_t size = classes.size[size_class], limit = budget_tightest(&heap->budget);
+    size_t share = limit / SPANS_IN_LIMIT / PAGE_BYTES;
+    if (is_rare(heap, size_class) || limit < PAGE_BYTES) {
+        size_t pages = clamp_size(heap->mixed.pages, FIRST_MIXED_PAGES, USUAL_SPAN / PAGE_BYTES);
+        return (struct plan){true, min_size(pages, max_size(share, pages_for(size)))};
+    }
+    struct heap_bin *bin = heap->bins[size_class];
+    if (!bin || !load_relaxed(&bin->bin.blocks)) return (struct plan){false, pages_for(size)};
+    size_t pages = max_size(share, pages_for(FEWEST_BLOCKS * size));
+    return (struct plan){false,
+                         min_size(pages, min_size(classes.pages[size_class], MIXED_MOST_PAGES))};
 }
 
-static void *take_from_new_span(struct tarn_heap *heap, size_t size_class) {
+static void *take_from_new_mixed(struct tarn_heap *heap, size_t size_class, struct run *run) {
     size_t size = classes.size[size_class];
-    struct run *run = budget_take(&heap->budget, size, next_span_pages(heap, size_class));
-    if (!run) return NULL;
-    size_t capacity = min_size(run_bytes(run), budget_tightest(&heap->budget)) / size;
-    struct span *span = span_format_part(run, size, capacity, NULL, heap);
-
-    void *block = NULL;
+    uint64_t *bitmaps = metadata_allocate(mixed_bitmaps_size(run->pages), self.shard);
+    if (!bitmaps) return NULL;
+    size_t bytes = clamp_size(budget_tightest(&heap->budget), size, run_bytes(run));
     lock_acquire(&heap->lock);
+    mixed_add(heap, run, bytes, bitmaps);
+    void *block = note_mixed(heap, size_class, mixed_take_next(heap, size));
+    lock_release_and_leave(&heap->lock);
+    return block;
+}
+
+static void *take_from_new_span(struct tarn_heap *heap, size_t size_class, struct run *run) {
+    struct span *span = span_format(run, classes.size[size_class], NULL, heap);
+    struct heap_bin *spare = NULL;
+    lock_acquire(&heap->lock);
+    if (unlikely(!heap->bins[size_class])) {
+        lock_release(&heap->lock);
+        if (!(spare = metadata_allocate(sizeof *spare, self.shard))) return NULL;
+        lock_acquire(&heap->lock);
+        heap->has_bins = true;
+        if (!heap->bins[size_class]) heap->bins[size_class] = spare;
+        if (heap->bins[size_class] == spare) spare = NULL;
+    }
+    void *block = NULL;
     run_mark(run, private_tag(size_class));
-    bin_add(&heap->bins[size_class], span);
-    take_blocks(heap, size_class, &block, 1);
+    bin_add(&heap->bins[size_class]->bin, span);
+    heap_spans_take(heap, size_class, &block, 1);
+    lock_release_and_leave(&heap->lock);
+    if (unlikely(spare)) metadata_free(spare, sizeof *spare);
+    return block;
+}
+
+/* The plan's pages have been charged. */
+static void *grow(struct tarn_heap *heap, size_t size_class, struct plan plan) {
+    struct run *run = budget_take_charged(&heap->budget, plan.pages);
+    if (!run) return NULL;
+    void *block = (plan.mixed ? take_from_new_mixed : take_from_new_span)(heap, size_class, run);
+    if (!block) budget_release_large(&heap->budget, run);
+    return block;
+}
+
+static bool charge(struct tarn_heap *heap, size_t size, struct plan *plan) {
+    if (size > budget_tightest(&heap->budget)) return false;
+    for (; plan->pages >= pages_for(size); plan->pages--)
+        if (budget_charge(&heap->budget, plan->pages * PAGE_BYTES)) return true;
+    return false;
+}
+
+static void *take_any_held(struct tarn_heap *heap, size_t size_class, size_t alignment) {
+    lock_acquire(&heap->lock);
+    void *block = take_held(heap, size_class, alignment, true);
     lock_release_and_leave(&heap->lock);
     return block;
 }
 
-/* The last resort: a free block of this class or any larger one. */
-static void *take_any(struct tarn_heap *heap, size_t size_class, size_t alignment) {
-    void *block = NULL;
-    size_t least = classes.size[size_class];
+/* Sets `*full` if it was the heap's limit that stood in the way. */
+static void *try_small(struct tarn_heap *heap, size_t size_class, size_t alignment, bool *full) {
     lock_acquire(&heap->lock);
-    for (; !block && size_class < CLASS_COUNT; size_class++)
-        if (classes.size[size_class] >= least && classes.size[size_class] % alignment == 0)
-            take_blocks(heap, size_class, &block, 1);
+    void *block = take_held(heap, size_class, alignment, false);
+    struct plan plan = block ? (struct plan){0} : plan_span(heap, size_class);
     lock_release_and_leave(&heap->lock);
+    if (block) return block;
+    *full = !charge(heap, classes.size[size_class], &plan);
+    if (!*full) block = grow(heap, size_class, plan);
+    return block ? block : take_any_held(heap, size_class, alignment);
+}
+
+/* Holes are tried before anything is purged, since a purge cuts them up. */
+static COLD void *insist(struct tarn_heap *heap, size_t size_class, size_t alignment, bool full) {
+    size_t size = classes.size[size_class];
+    private_reclaim(heap, RECLAIM_HOLES);
+    void *block = full ? try_small(heap, size_class, alignment, &full)
+                       : take_any_held(heap, size_class, alignment);
+    for (unsigned attempt = 0;
+         !block && full &&
+         budget_make_room(&heap->budget, align_up(size, PAGE_BYTES), size, attempt);
+         attempt++)
+        block = try_small(heap, size_class, alignment, &full);
     return block;
 }
 
-static void *allocate_small(struct tarn_heap *heap, size_t size_class, size_t alignment) {
-    lock_acquire(&heap->lock);
-    size_t serving = serving_class(heap, size_class);
-    void *block = take_small(heap, serving);
-    lock_release_and_leave(&heap->lock);
-    if (likely(block)) return block;
-    block = take_from_new_span(heap, serving);
-    return block ? block : take_any(heap, size_class, alignment);
-}
-
-static void free_small(struct tarn_heap *heap, struct span *span, void *block) {
-    size_t size_class = private_class_of_tag(page_tag(page_of(block)));
-    struct list empty = {0};
-    lock_acquire(&heap->lock);
-    struct front *front = front_for(heap);
-    if (front) {
-        if (span_is_free(span, span_index(span, block))) misuse_double_free(block);
-        size_t room = front_room(front, size_class);
-        if (front_depth(front, size_class) == room)
-            spill(heap, front, size_class, room / 2, &empty);
-        if (!front_push(front, size_class, block)) misuse_double_free(block);
-    } else {
-        put_blocks(heap, size_class, &block, 1, &empty);
-    }
-    private_unlock(heap, &empty);
+/* Unless the block is `needed`, the heap's limit is taken as it stands. */
+static NOINLINE void *allocate_small(struct tarn_heap *heap, size_t size_class, size_t alignment,
+                                     bool needed) {
+    bool full = false;
+    thread_shard();
+    void *block = try_small(heap, size_class, alignment, &full);
+    if (!block && needed) block = insist(heap, size_class, alignment, full);
+    if (block) *mark_of(block) = 0;
+    return block;
 }
 
 /* Small or large */
 
-static void *allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
+static void *allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed,
+                      bool needed) {
     size_t size_class = size <= SMALL_MOST ? class_of_aligned(size, alignment) : 0;
     if (!size_class) return private_allocate_large(heap, size, alignment, zeroed);
     void *block =
         size_class < LONE_CLASS ? private_try_allocate(heap, classes.size[size_class]) : NULL;
-    if (!block) block = allocate_small(heap, size_class, alignment);
+    if (!block) block = allocate_small(heap, size_class, alignment, needed);
     return block && zeroed ? memset(block, 0, size) : block;
 }
 
 static NOINLINE void *allocate_slow(struct tarn_heap *heap, size_t size, size_t alignment,
                                     bool zeroed) {
-    thread_shard();
-    void *block = allocate(heap, size, alignment, zeroed);
+    void *block = allocate(heap, size, alignment, zeroed, true);
     return block ? block : private_refuse(heap);
 }
 
+/* This is the usual path of a new heap. */
+void *private_allocate_missed(struct tarn_heap *heap, size_t size) {
+    if (size > SMALL_MOST) return allocate_slow(heap, size, 1, false);
+    size_t size_class = class_of(size);
+    void *block = NULL;
+    lock_acquire(&heap->lock);
+    if (is_rare(heap, size_class))
+        block = note_mixed(heap, size_class, mixed_take_next(heap, classes.size[size_class]));
+    else if (heap->bins[size_class])
+        block = take_from_bin(heap, size_class);
+    lock_release_and_leave(&heap->lock);
+    if (!block) return allocate_slow(heap, size, 1, false);
+    *mark_of(block) = 0;
+    return block;
+}
+
 void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {
-    void *block = alignment <= BLOCK_ALIGNMENT && !zeroed ? private_try_allocate(heap, size) : NULL;
-    return likely(block) ? block : allocate_slow(heap, size, alignment, zeroed);
+    if (alignment > BLOCK_ALIGNMENT || zeroed) return allocate_slow(heap, size, alignment, zeroed);
+    void *block = private_try_allocate(heap, size);
+    return likely(block) ? block : private_allocate_missed(heap, size);
 }
 
-static struct span *record_of(const void *block) {
-    struct span *span = span_of(block);
+/* Freeing. A span may become mixed at any time, but the class in a tag that was read before is
+ * still that of the block. */
+
+static bool is_large(const struct span *span, const void *block) {
     if (!span->capacity && block != span->run.start) misuse_interior_pointer(block);
-    return span;
+    return !span->capacity;
 }
 
-static NOINLINE void free_slow(void *block) {
+/* A block keeps its mark in its span, so that a second free misses the cache and comes here. */
+static void free_small(struct tarn_heap *heap, struct span *span, void *block, size_t size_class) {
+    struct list retired = {0};
+    lock_acquire(&heap->lock);
+    struct heap_cache *cache = size_class ? heap_cache_open(heap) : NULL;
+    bool mixed = span_is_mixed(span);
+    if (!mixed && span_is_free(span, span_index(span, block))) misuse_double_free(block);
+    if ((uintptr_t)block % BLOCK_ALIGNMENT) misuse_interior_pointer(block);
+    if (block_is_marked(block)) misuse_double_free(block);
+    if (mixed) {
+        mixed_put(heap, span, block, &retired);
+    } else if (cache) {
+        struct stack *stack = &cache->stacks[size_class];
+        if (stack_is_full(stack))
+            heap_spans_spill(heap, size_class, stack, stack->capacity / 2, &retired);
+        stack_push(stack, block);
+    } else {
+        block_mark(block);
+        heap_spans_put(heap, size_class, &block, 1, &retired);
+    }
+    private_unlock_after_free(heap, &retired);
+}
+
+static NOINLINE void free_slow(void *block, unsigned tag) {
     thread_shard();
-    struct span *span = record_of(block);
-    if (span->capacity)
-        free_small(span->owner, span, block);
-    else
+    struct span *span = span_of(block);
+    if (is_large(span, block))
         private_free_large(span->owner, &span->run);
+    else
+        free_small(span->owner, span, block, private_class_of_tag(tag));
 }
 
 void private_free(void *block, unsigned tag) {
-    if (unlikely(!private_try_free(block, tag))) free_slow(block);
+    if (unlikely(!private_try_free(block, tag))) free_slow(block, tag);
 }
+
+/* Resizing */
 
 size_t private_usable_size(const void *block) {
-    struct span *span = record_of(block);
-    return span->capacity ? span->block_size : run_bytes(&span->run);
+    size_t size_class = private_class_of_tag(page_tag(page_of(block)));
+    struct span *span = span_of(block);
+    if (size_class) {
+        uint32_t offset = (uint32_t)((const char *)block - span->run.start);
+        uint32_t size = classes.size[size_class];
+        if (offset % size || offset + size > run_bytes(&span->run)) misuse_interior_pointer(block);
+        return size;
+    }
+    if (is_large(span, block)) return run_bytes(&span->run);
+    struct tarn_heap *heap = span->owner;
+    lock_acquire(&heap->lock);
+    size_t size = mixed_size_of(heap, span, block);
+    lock_release_and_leave(&heap->lock);
+    return size;
 }
 
-static void *move(struct tarn_heap *heap, void *block, size_t kept, size_t size) {
-    void *moved = allocate(heap, size, 1, false);
+static void *move(struct tarn_heap *heap, void *block, size_t kept, size_t size, bool needed) {
+    int saved = errno;
+    void *moved = allocate(heap, size, 1, false, needed);
+    errno = saved;
     if (!moved) return NULL;
     memcpy(moved, block, kept);
     private_free(block, page_tag(page_of(block)));
@@ -265,56 +324,17 @@ static void *move(struct tarn_heap *heap, void *block, size_t kept, size_t size)
 
 /* As general_resize, except that the limit may leave no room to grow into. */
 void *private_resize(void *block, size_t size) {
-    struct span *span = record_of(block);
+    struct span *span = span_of(block);
     struct tarn_heap *heap = span->owner;
-    size_t room = private_usable_size(block), roomy = room + room / 4;
+    size_t room = private_usable_size(block), roomy = room + room / 8 + 1;
+    if (span->capacity && block_is_marked(block)) misuse_double_free(block);
     void *moved = NULL;
-    if (size <= SMALL_MOST && size + BLOCK_ALIGNMENT <= room / 2)
-        moved = move(heap, block, size, size);
+    if (size <= SMALL_MOST && general_is_worth_shrinking(room, size))
+        moved = move(heap, block, size, size, false);
     if (moved) return moved;
     if (!span->capacity) return private_resize_large(heap, &span->run, size);
     if (size <= room) return block;
-    if (size < roomy) moved = move(heap, block, room, roomy);
-    if (!moved) moved = move(heap, block, room, size);
+    if (size < roomy && roomy <= SMALL_MOST) moved = move(heap, block, room, roomy, false);
+    if (!moved) moved = move(heap, block, room, size, true);
     return moved ? moved : private_refuse(heap);
-}
-
-/* All at once */
-
-static void untag_all(struct list *spans, struct list *runs) {
-    for (struct run *run; (run = list_pop(spans));) {
-        run_mark(run, TAG_NONE);
-        list_push_back(runs, &run->link);
-    }
-}
-
-/* The lock is against trims and statistics. */
-void private_clear(struct tarn_heap *heap) {
-    struct list runs = {0};
-    lock_acquire(&heap->lock);
-    fronts_delete(heap);
-    private_replace_idle_large(heap, NULL, &runs);
-    untag_all(&heap->full_spans, &runs);
-    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
-        struct bin *bin = &heap->bins[size_class];
-        if (!load_relaxed(&bin->blocks)) continue;
-        untag_all(&bin->spans[SPANS_OPEN], &runs);
-        untag_all(&bin->spans[SPANS_PURGED], &runs);
-        *bin = (struct bin){0};
-        heap->idle[size_class] = NULL;
-    }
-    struct list large = heap->large_blocks;
-    for (struct link *link = large.first; link; link = link->next)
-        page_mark(run_first((struct run *)link), (struct run *)link, TAG_NONE);
-    heap->large_blocks = (struct list){0};
-    heap->blocks = heap->bytes = 0;
-    lock_release_and_leave(&heap->lock);
-
-    private_release_runs(heap, &runs);
-    for (struct run *run; (run = list_pop(&large));) budget_release_large(&heap->budget, run);
-}
-
-void private_delete(struct tarn_heap *heap) {
-    owner_unregister(&heap->owner);
-    budget_drop(&heap->budget);
 }

@@ -28,9 +28,9 @@ bool entry_owns(const void *pointer) {
 
 /* As general_usable_size, but it also stops the program on a small block that is not live. */
 ALWAYS_INLINE size_t room_of(const void *block, unsigned tag) {
-    if (!tag_is_small(tag)) return general_usable_size(block);
-    size_t room = central_inspect(block).size;
-    if (unlikely(block_is_marked(block))) misuse_double_free(block);
+    bool small = tag_is_small(tag);
+    size_t room = small ? central_inspect(block).size : general_usable_size(block);
+    if ((small || tag > TAG_PRIVATE) && unlikely(block_is_marked(block))) misuse_double_free(block);
     return room;
 }
 
@@ -53,6 +53,10 @@ static void hide_from_sampler(void *block) {
     if (active) active->forget(block);
 }
 
+static bool is_private_large(const void *block, unsigned tag) {
+    return tag == TAG_PRIVATE && !span_of(block)->capacity;
+}
+
 /* To the sampler, a large block whose size has changed is a new one, as after realloc. */
 static NOINLINE bool resize_in_place_slow(void *block, unsigned tag, size_t size) {
     engine_ensure_started();
@@ -61,7 +65,7 @@ static NOINLINE bool resize_in_place_slow(void *block, unsigned tag, size_t size
     if (size > RUN_MOST_BYTES) return false;
     bool done = size <= room;
     if (tag == TAG_LARGE) done = resize_large_in_place(block, max_size(size, 1));
-    if (tag == TAG_PRIVATE) done = private_resize_in_place(block, max_size(size, 1));
+    if (is_private_large(block, tag)) done = private_resize_in_place(block, max_size(size, 1));
     if (!done) return false;
     if (unlikely(load_relaxed(&sampler)) && general_usable_size(block) != room) {
         hide_from_sampler(block);
@@ -102,7 +106,7 @@ void *entry_resize_aligned(void *block, size_t alignment, size_t size, uintptr_t
     unsigned tag = (unsigned)address_tag(block);
     size_t room = room_of(block, tag);
     bool aligned = !((uintptr_t)block & (alignment - 1)), fits = aligned && size <= room;
-    if (aligned && size > SMALL_MOST && (tag == TAG_LARGE || tag == TAG_PRIVATE)) {
+    if (aligned && size > SMALL_MOST && (tag == TAG_LARGE || is_private_large(block, tag))) {
         if (alignment <= PAGE_BYTES) return entry_resize_block(block, size, site);
         if (entry_resize_in_place(block, size)) return block;
     }

@@ -17,6 +17,11 @@ void general_free(void *block);
 void *general_resize(void *block, size_t size);
 size_t general_usable_size(const void *block);
 
+/* Whether a block with so much room should move when it shrinks to `size`: see resize.c. */
+static inline bool general_is_worth_shrinking(size_t room, size_t size) {
+    return size + BLOCK_ALIGNMENT <= room - room / 4 + room / 32;
+}
+
 /* The record of a block whose page has this tag, which is not that of a span. */
 struct large *general_large_of(const void *block, unsigned tag);
 

@@ -67,10 +67,6 @@ static NOINLINE void *grow_small(void *block, struct block_info info, size_t siz
     return likely(target) ? target : grow_slow(block, info.size, size, roomy);
 }
 
-static bool is_worth_shrinking(size_t room, size_t size) {
-    return size + BLOCK_ALIGNMENT <= room - room / 4 + room / 32;
-}
-
 /* Shrinking cannot fail: without memory, the block stays. */
 static NOINLINE void *shrink_by_moving(void *block, size_t size) {
     size_t turns = turns_of(block);
@@ -86,7 +82,7 @@ static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
     if (size > RUN_MOST_BYTES) return out_of_memory();
     size_t room = run_bytes(&large->run), turns = turns_of(block);
     if (size < large->size && turns == TURNS_OF_A_SEESAW && room <= LEAST_UNMAPPED) return block;
-    if (size < large->size && size <= SMALL_MOST && is_worth_shrinking(room, size)) {
+    if (size < large->size && size <= SMALL_MOST && general_is_worth_shrinking(room, size)) {
         void *moved = shrink_by_moving(block, size);
         if (moved != block) return moved;
     }
@@ -111,5 +107,5 @@ void *general_resize(void *block, size_t size) {
     struct block_info info = central_inspect(block);
     if (unlikely(block_is_marked(block))) misuse_double_free(block);
     if (size > info.size) return grow_small(block, info, size);
-    return is_worth_shrinking(info.size, size) ? shrink_by_moving(block, size) : block;
+    return general_is_worth_shrinking(info.size, size) ? shrink_by_moving(block, size) : block;
 }

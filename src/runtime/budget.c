@@ -156,6 +156,10 @@ struct run *budget_take(struct budget *budget, size_t size, size_t pages) {
     size_t least = max_size(pages_for(size), 1);
     while (pages > least && !budget_charge(budget, pages * PAGE_BYTES)) pages--;
     if (pages <= least && !budget_obtain(budget, pages * PAGE_BYTES, size)) return out_of_memory();
+    return budget_take_charged(budget, pages);
+}
+
+struct run *budget_take_charged(struct budget *budget, size_t pages) {
     unsigned shard = thread_shard(), attempt = 0;
     thread_tick();
     background_note_allocation(pages * PAGE_BYTES);

@@ -95,6 +95,9 @@ bool budget_obtain_bytes(struct budget *budget, size_t size);
 /* A run of `pages`, or near the limit a shorter one that still holds `size` bytes. */
 struct run *budget_take(struct budget *budget, size_t size, size_t pages);
 
+/* A run whose pages have been charged. A failure refunds them. */
+struct run *budget_take_charged(struct budget *budget, size_t pages);
+
 /* Releases runs from budget_take, and empties the list. */
 void budget_release_all(struct budget *budget, struct list *runs);
 

@@ -1,5 +1,6 @@
-/* A seat is a small number that one thread has to itself, and that passes to another when it ends.
- * An object that threads share can thus keep a part for each, and nothing of it lies in a thread.
+/* A thread's index is a small number that one thread has to itself, and that passes to another when
+ * it ends. An object that threads share can thus keep a part for each, and nothing of it lies in a
+ * thread.
  */
 #ifndef TARN_RUNTIME_THREAD_INDEX_H
 #define TARN_RUNTIME_THREAD_INDEX_H

@@ -248,6 +248,14 @@ size_t watch_size_of(struct watch *watch, const void *object) {
     return size;
 }
 
+struct budget *watch_budget_of(const void *object, enum watch_kind kind) {
+    lock_acquire(&watch_lock);
+    struct entry *entry = find(object);
+    struct budget *budget = entry && entry->watch->kind == kind ? entry->watch->budget : NULL;
+    lock_release(&watch_lock);
+    return budget;
+}
+
 /* The first entry after the one with this serial. `hint` was that entry's object when the lock was
  * last held, and usually still is. */
 static struct entry *entry_after(struct watch *watch, uint64_t serial, const struct entry *hint) {

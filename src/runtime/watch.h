@@ -70,6 +70,9 @@ void watch_forget(const void *object);
 /* The size of the live object of this watch that starts there, or SIZE_UNKNOWN. */
 size_t watch_size_of(struct watch *watch, const void *object);
 
+/* The budget of the watch of this kind that lists `object`, or NULL. */
+struct budget *watch_budget_of(const void *object, enum watch_kind kind);
+
 /* Visits the objects that are live now, oldest first, until `visit` returns nonzero, and returns
  * that. `visit` may allocate, free, throw or jump. */
 int watch_each(struct watch *watch, int (*visit)(void *object, size_t size, void *context),

@@ -10,4 +10,7 @@ if(NOT TARN_SANITIZE)
   add_test(NAME heap_limits_watched COMMAND test_heap_limits)
   set_tests_properties(heap_model_watched heap_limits_watched
                        PROPERTIES ENVIRONMENT TARN_OPTIONS=debug=1)
+  add_test(NAME heap_limits_profiled COMMAND test_heap_limits)
+  set_tests_properties(heap_limits_profiled PROPERTIES
+                       ENVIRONMENT TARN_OPTIONS=profile=heap_limits.json,profile_sample=1K)
 endif()

@@ -201,7 +201,7 @@ TEST(a_refusal_by_the_system_loses_nothing) {
     os_should_fail = NULL;
     assert_int_equal(walked, -1);
     assert_int_equal(live_blocks(heap), 5000);
-    assert_int_equal(tarn_heap_get_stats(heap).backing, before);
+    assert_in_range(tarn_heap_get_stats(heap).backing, 5000 * 16, before);
     tarn_heap_destroy(heap);
 }
 
@@ -225,7 +225,7 @@ TEST(what_heaps_keep_is_taken_back_before_malloc_is_refused) {
     tarn_heap_destroy(heap);
 }
 
-TEST(hollow_spans_do_not_pass_for_warm) {
+TEST(partly_purged_spans_do_not_pass_for_warm) {
     static void *blocks[1000];
     tarn_heap *heap = tarn_heap_create(NULL);
     if (os_page_size > PAGE_BYTES) { /* a span that shares an OS page cannot be purged whole */
@@ -241,6 +241,96 @@ TEST(hollow_spans_do_not_pass_for_warm) {
     assert_in_range(page_counts().resident, 0, resident);
 }
 
+/* Fills the heap with blocks of `size`, and frees all but one in `one_in`. Returns the bytes left.
+ */
+static size_t thin_out(tarn_heap *heap, size_t size, size_t one_in, void **survivors) {
+    void *list = NULL;
+    fill(heap, size, &list);
+    for (size_t i = 0; list; i++) {
+        void **block = list;
+        list = *block;
+        *block = *survivors;
+        i % one_in ? tarn_free(block) : (void)(*survivors = block);
+    }
+    return tarn_heap_get_stats(heap).used;
+}
+
+TEST(the_holes_between_survivors_serve_other_sizes) {
+    static const size_t cases[][3] = {{64, 500, 200}, {64, 50, 200}, {64, 10, 24},
+                                      {16, 100, 700}, {200, 20, 64}, {3000, 8, 100},
+                                      {48, 300, 4000}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        tarn_heap *heap = limited_heap(4 * MIB);
+        void *survivors = NULL, *others = NULL;
+        size_t live = thin_out(heap, cases[i][0], cases[i][1], &survivors);
+        assert_in_range(live + fill(heap, cases[i][2], &others), 3 * MIB, 4 * MIB);
+        private_validate(heap);
+        free_list(&survivors);
+        free_list(&others);
+        assert_non_null(tarn_heap_alloc(heap, 4 * MIB));
+        tarn_heap_destroy(heap);
+    }
+}
+
+TEST(purged_pages_do_not_count_against_the_limit) {
+    if (os_page_size != 4 * KIB) skip();
+    tarn_heap *heap = limited_heap(4 * MIB);
+    void *survivors = NULL, *others = NULL;
+    thin_out(heap, 64, 500, &survivors);
+    void *large = tarn_heap_alloc(heap, 3 * MIB);
+    assert_non_null(large);
+    assert_in_range(fill(heap, 64, &others), MIB * 7 / 8, MIB);
+    assert_in_range(page_counts().held * PAGE_BYTES, 3 * MIB, 4 * MIB + PAGE_BYTES);
+    private_validate(heap);
+    tarn_heap_destroy(heap);
+}
+
+TEST(holes_serve_under_the_limit_of_the_process_too) {
+    tarn_heap *heap = tarn_heap_create(NULL);
+    void *survivors = NULL, *others = NULL;
+    tarn_set_limit(4 * MIB);
+    thin_out(heap, 64, 50, &survivors);
+    size_t total = fill(heap, 200, &others);
+    tarn_set_limit(0);
+    assert_in_range(total, 3 * MIB, 4 * MIB);
+    tarn_heap_destroy(heap);
+}
+
+TEST(a_small_heap_of_many_sizes_is_small) {
+    for (size_t most = 64; most <= 4 * KIB; most *= 2) {
+        tarn_heap *heap = tarn_heap_create(NULL);
+        uint64_t seed = most;
+        for (size_t total = 0, size; total < 24 * KIB; total += size)
+            assert_non_null(tarn_heap_alloc(heap, size = 16 + random_below(&seed, most)));
+        assert_in_range(tarn_heap_get_stats(heap).backing, 24 * KIB, 48 * KIB);
+        tarn_heap_destroy(heap);
+    }
+}
+
+TEST(realloc_shrinks_to_fit) {
+    tarn_heap *heap = tarn_heap_create(NULL);
+    for (size_t size = 200; size < 4 * MIB; size += size / 2) {
+        size_t smaller = size * 5 / 8;
+        char *block = tarn_heap_alloc(heap, size);
+        block[smaller - 1] = 'x';
+        block = tarn_realloc(block, smaller);
+        assert_int_equal(block[smaller - 1], 'x');
+        size_t slack = smaller > SMALL_MOST ? max_size(PAGE_BYTES, smaller / 4) : smaller / 4;
+        assert_in_range(tarn_usable_size(block), smaller, smaller + slack);
+    }
+    tarn_heap_destroy(heap);
+}
+
+TEST(shrinking_in_a_full_heap_succeeds) {
+    tarn_heap *heap = limited_heap(64 * KIB);
+    void *block = tarn_heap_alloc(heap, 1000), *list = NULL;
+    fill(heap, 16, &list);
+    assert_ptr_equal(tarn_realloc(block, 10), block);
+    assert_true(tarn_resize(block, 900) && !tarn_resize(block, 2000));
+    assert_int_equal(tarn_heap_get_stats(heap).refusals, 1);
+    tarn_heap_destroy(heap);
+}
+
 #define CASE(name) cmocka_unit_test_teardown(name, nothing_is_left)
 
 int main(void) {
@@ -252,6 +342,12 @@ int main(void) {
         CASE(mixed_sizes_can_use_most_of_a_tight_limit),
         CASE(what_heaps_keep_is_taken_back_before_malloc_is_refused),
         CASE(realloc_keeps_a_block_in_its_heap),
+        CASE(the_holes_between_survivors_serve_other_sizes),
+        CASE(purged_pages_do_not_count_against_the_limit),
+        CASE(holes_serve_under_the_limit_of_the_process_too),
+        CASE(a_small_heap_of_many_sizes_is_small),
+        CASE(realloc_shrinks_to_fit),
+        CASE(shrinking_in_a_full_heap_succeeds),
         CASE(uses_nest),
         CASE(survivors_of_a_release_outgrow_the_limit_and_end_the_heap),
         CASE(a_trim_reaches_between_survivors),
@@ -259,7 +355,7 @@ int main(void) {
         CASE(a_pair_of_calls_takes_no_lock),
         CASE(the_limit_callback_may_free_into_the_heap_that_asks),
         CASE(a_refusal_by_the_system_loses_nothing),
-        CASE(hollow_spans_do_not_pass_for_warm),
+        CASE(partly_purged_spans_do_not_pass_for_warm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

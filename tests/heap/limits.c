@@ -1,4 +1,5 @@
-/* A heap's limit: changing it, its callback, and what draws on it. Also run in debug mode. */
+/* A heap's limit: changing it, its callback, and what draws on it; and moving blocks between heaps.
+ * Also run in debug mode and under the profiler. */
 #include "support.h"
 
 #include "heap/private.h"
@@ -84,10 +85,36 @@ TEST(a_dependant_shares_the_limit_gives_back_and_may_outlive_the_heap) {
     budget_leave_parent(&budget);
 }
 
+TEST(realloc_puts_its_result_in_the_heap_that_it_is_given) {
+    tarn_heap *first = limited_heap(MIB), *second = limited_heap(0);
+    assert_null(tarn_heap_of(NULL));
+    for (size_t size = 1; size < MIB / 4; size *= 7) {
+        char *block = tarn_heap_realloc(first, NULL, size);
+        block[size - 1] = 'x';
+        tarn_heap *const stops[] = {first, second, NULL, first};
+        for (size_t i = 0; i < COUNT_OF(stops); i++) {
+            block = tarn_heap_realloc(stops[i], block, size + i);
+            assert_true(tarn_heap_of(block) == stops[i] && block[size - 1] == 'x');
+        }
+        assert_fails(tarn_heap_realloc(first, block, 2 * MIB), ENOMEM);
+        assert_null(tarn_heap_realloc(second, block, 0));
+        assert_int_equal(live_blocks(first) + live_blocks(second), 0);
+    }
+    void *survivor = tarn_heap_alloc(second, 100);
+    assert_fails(tarn_heap_realloc(first, survivor, 2 * MIB), ENOMEM);
+    assert_ptr_equal(tarn_heap_of(survivor), second);
+    tarn_heap_release(second);
+    assert_null(tarn_heap_of(survivor));
+    survivor = tarn_heap_realloc(first, survivor, 100);
+    assert_ptr_equal(tarn_heap_of(survivor), first);
+    tarn_heap_destroy(first);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_limit_can_be_raised_lowered_and_lifted),
         cmocka_unit_test(the_callback_may_free),
+        cmocka_unit_test(realloc_puts_its_result_in_the_heap_that_it_is_given),
         cmocka_unit_test(the_callback_may_raise_the_limit),
         cmocka_unit_test(a_dependant_shares_the_limit_gives_back_and_may_outlive_the_heap),
     };

@@ -53,8 +53,51 @@ static void free_twice_apart(void) {
     tarn_free(block);
     tarn_free(other);
     tarn_free(block);
-    tarn_heap_release(heap);
 }
+
+static void *free_it(void *block) {
+    if (warm) warm_up(heap, 300);
+    tarn_free(block);
+    return NULL;
+}
+
+static void free_in_two_threads(void) {
+    char *block = new_block();
+    tarn_free(block);
+    pthread_join(start_thread(free_it, block), NULL);
+}
+
+static void free_twice_far_apart(void) {
+    static char *others[400];
+    char *block = new_block();
+    for (size_t i = 0; i < COUNT_OF(others) && size < MIB; i++)
+        others[i] = tarn_heap_alloc(heap, size);
+    tarn_free(block);
+    for (size_t i = 1; i < COUNT_OF(others); i++) tarn_free(others[i]);
+    tarn_free(block);
+}
+
+static void free_twice_across_a_trim(void) {
+    char *block = new_block();
+    tarn_heap_alloc(heap, size);
+    tarn_free(block);
+    tarn_trim();
+    tarn_free(block);
+}
+
+static void resize_freed(void) {
+    char *block = new_block();
+    tarn_free(block);
+    tarn_realloc(block, size);
+}
+
+static void free_after_moving(void) {
+    char *block = new_block();
+    tarn_realloc(block, 1);
+    tarn_free(block);
+}
+
+static void resize_inside(void) { tarn_realloc(new_block() + 16, size - 16); }
 
 static void free_after_destroy(void) {
     char *block = new_block();
@@ -76,6 +119,12 @@ TEST(bad_frees) {
         warm = i % 2;
         assert_stops(free_twice, "double free");
         assert_stops(free_twice_apart, "double free");
+        assert_stops(free_in_two_threads, "double free");
+        assert_stops(free_twice_far_apart, "double free");
+        assert_stops(free_twice_across_a_trim, "double free");
+        assert_stops(resize_freed, "double free");
+        assert_stops(free_after_moving, "double free");
+        assert_stops(resize_inside, "interior");
         assert_stops(free_after_destroy, "double free");
         assert_stops(free_misaligned, "interior");
         assert_stops(free_inside, "interior");

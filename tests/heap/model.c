@@ -1,7 +1,7 @@
 /* Random calls on a private heap, against a model that knows every block. */
 #include "support.h"
 
-#include "heap/private_front.h"
+#include "heap/private.h"
 
 enum { SLOTS = 1500, STEPS = 30000, STEPS_BETWEEN_CHECKS = 50 };
 
@@ -14,62 +14,11 @@ static struct slot {
 static uint64_t seed;
 static size_t refusals, largest;
 
-struct totals {
-    size_t blocks, bytes, backing;
-};
-
-static size_t check_spans(tarn_heap *heap, const struct list *list, bool full,
-                          struct totals *totals) {
-    size_t free_blocks = 0;
-    for (struct link *link = list->first; link; link = link->next) {
-        struct span *span = (struct span *)link;
-        size_t size_class = private_class_of_tag(page_tag(run_first(&span->run))), free_bits = 0;
-        assert_int_equal(classes.size[size_class], span->capacity ? span->block_size : 0);
-        assert_ptr_equal(page_run_if_tagged(run_first(&span->run), private_tag(size_class)), span);
-        assert_ptr_equal(span->owner, heap);
-        assert_int_equal(span->free_count == 0, full);
-        for (size_t i = 0; i < span->capacity; i++) free_bits += span_is_free(span, i);
-        assert_int_equal(free_bits, span->free_count);
-        size_t taken = (size_t)span->capacity - span->free_count;
-        if (size_class && !taken) assert_ptr_equal(heap->idle[size_class], span);
-        totals->blocks += size_class ? taken : 1;
-        totals->bytes += size_class ? taken * span->block_size : run_bytes(&span->run);
-        totals->backing += run_bytes(&span->run);
-        free_blocks += span->free_count;
-    }
-    return free_blocks;
-}
-
-static void check_front(tarn_heap *heap, struct front *front) {
-    assert_false(front->door.busy);
-    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
-        assert_true(front_depth(front, size_class) <= front_room(front, size_class));
-        void **top = front->top[size_class];
-        for (; *top; top++) {
-            struct span *span = span_of(*top);
-            assert_true(span->owner == heap && span->block_size == classes.size[size_class]);
-            assert_false(span_is_free(span, span_index(span, *top)));
-        }
-        assert_ptr_equal(top, front_bottom(front, size_class));
-    }
-}
-
 static void check_invariants(tarn_heap *heap, size_t limit) {
-    struct totals found = {.backing = heap->idle_large ? run_bytes(heap->idle_large) : 0};
-    check_spans(heap, &heap->full_spans, true, &found);
-    check_spans(heap, &heap->large_blocks, true, &found);
-    for (struct bin *bin = heap->bins; bin < heap->bins + CLASS_COUNT; bin++) {
-        size_t open = check_spans(heap, &bin->spans[SPANS_OPEN], false, &found);
-        assert_int_equal(open + check_spans(heap, &bin->spans[SPANS_PURGED], false, &found),
-                         bin->free_blocks);
-    }
-    assert_int_equal(found.blocks, heap->blocks);
-    assert_int_equal(found.bytes, heap->bytes);
-    if (!heap->watch) assert_int_equal(found.backing, budget_charged(&heap->budget));
-    for (struct front *front = heap->all_fronts; front; front = front_after(front))
-        check_front(heap, front);
-
-    struct totals live = {0};
+    private_validate(heap);
+    struct {
+        size_t blocks, bytes;
+    } live = {0};
     for (struct slot *slot = slots; slot < slots + SLOTS; slot++) {
         live.blocks += slot->block != NULL;
         live.bytes += tarn_usable_size(slot->block);

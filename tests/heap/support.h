@@ -17,7 +17,7 @@ static inline tarn_heap *limited_heap(size_t limit) {
 
 static inline size_t live_blocks(tarn_heap *heap) { return tarn_heap_get_stats(heap).blocks; }
 
-/* Enough calls that this thread has a front, with free blocks of this size in it. */
+/* Enough calls that this thread has a cache, with free blocks of this size in it. */
 static inline void warm_up(tarn_heap *heap, size_t size) {
     for (size_t i = 0; i < 300; i++) tarn_free(tarn_heap_alloc(heap, size));
 }

@@ -71,7 +71,7 @@ static int ignore(void *block, size_t size, void *context) {
 }
 
 /* The limit, the trims and the walks all take blocks back from running threads. */
-TEST(blocks_pass_between_threads_while_fronts_are_emptied) {
+TEST(blocks_pass_between_threads_while_caches_are_emptied) {
     heap = limited_heap(512 * KIB);
     start_all(swap_blocks);
     for (size_t i = 0; i < 40; i++) {
@@ -127,7 +127,7 @@ static void *use_and_sleep(void *unused) {
 
 static void destroy_heap(void) { tarn_heap_destroy(heap); }
 
-/* There are more of them than there are seats. They end with the heap in use. */
+/* There are more of them than there are thread indexes. They end with the heap in use. */
 TEST(sleeping_threads_keep_nothing_from_the_limit) {
     static pthread_t sleepers[THREAD_INDEX_COUNT + 10];
     heap = limited_heap(MIB);
@@ -182,7 +182,7 @@ TEST(the_child_of_a_fork_can_use_a_busy_heap) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(blocks_pass_between_threads_while_fronts_are_emptied),
+        cmocka_unit_test(blocks_pass_between_threads_while_caches_are_emptied),
         cmocka_unit_test(a_release_races_with_the_last_frees),
         cmocka_unit_test(the_child_of_a_fork_can_use_a_busy_heap),
         cmocka_unit_test(a_use_in_a_threads_destructor_ends_with_the_thread),

@@ -1,7 +1,8 @@
 /* The functions of <tarn/heap.h>, and what the rest of the process may ask of a private heap. */
 #include <tarn/heap.h>
 
-#include "heap/private_front.h"
+#include "heap/cache.h"
+#include "heap/reclaim.h"
 #include "malloc/general.h"
 #include "malloc/thread.h"
 #include "meta/metadata.h"
@@ -9,13 +10,15 @@
 #include "runtime/hooks.h"
 #include "runtime/watch.h"
 
+#include <string.h>
+
 /* The caller holds the lock. */
 static tarn_heap_stats stats_of(tarn_heap *heap) {
     tarn_heap_stats stats = {.blocks = heap->blocks,
                              .used = heap->bytes,
                              .backing = budget_charged(&heap->budget),
                              .refusals = load_relaxed(&heap->refusals)};
-    fronts_discount(heap, &stats.blocks, &stats.used);
+    heap_caches_discount(heap, &stats.blocks, &stats.used);
     if (heap->watch) {
         stats.blocks = watch_count(heap->watch);
         stats.used = watch_bytes(heap->watch);
@@ -41,22 +44,12 @@ static void measure(struct owner *owner, size_t *live, size_t *backing) {
 }
 
 static void each_lock(struct owner *owner, void (*action)(struct lock *)) {
+    action(&((tarn_heap *)owner)->reclaim_lock);
     action(&((tarn_heap *)owner)->lock);
 }
 
-/* This must not end the heap: a released one without blocks is waiting to be unregistered. */
 static size_t trim(struct owner *owner) {
-    tarn_heap *heap = (tarn_heap *)owner;
-    struct list empty = {0};
-    size_t purged = 0;
-    lock_acquire(&heap->lock);
-    private_collect(heap, &empty);
-    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
-        while (heap->bins[size_class].spans[SPANS_OPEN].last)
-            purged += bin_purge_one(&heap->bins[size_class]);
-    private_release_runs(heap, &empty);
-    lock_release_and_leave(&heap->lock);
-    return purged;
+    return private_reclaim((tarn_heap *)owner, RECLAIM_PURGE);
 }
 
 static struct lock *measure_lock(struct owner *owner) { return &((tarn_heap *)owner)->lock; }
@@ -68,7 +61,7 @@ static void reset_in_child(struct owner *owner, void *context) {
     if (owner->kind != &heap_kind) return;
     tarn_heap *heap = (tarn_heap *)owner;
     store_relaxed(&heap->users, heap == self.heap);
-    fronts_reset_in_child(heap);
+    heap_caches_reset_in_child(heap);
 }
 
 void private_reset_in_child(void) {
@@ -82,11 +75,16 @@ static tarn_heap *heap_of_budget(struct budget *budget) {
     return (tarn_heap *)((char *)budget - offsetof(tarn_heap, budget));
 }
 
-static void give_back(struct budget *budget) { trim(&heap_of_budget(budget)->owner); }
+static void give_back(struct budget *budget) {
+    private_reclaim(heap_of_budget(budget), RECLAIM_PURGE | RECLAIM_HOLES);
+}
 
 static void free_record(struct budget *budget) {
-    fronts_delete(heap_of_budget(budget));
-    metadata_free(heap_of_budget(budget), sizeof(tarn_heap));
+    tarn_heap *heap = heap_of_budget(budget);
+    heap_caches_delete(heap);
+    for (size_t size_class = 1; heap->has_bins && size_class < CLASS_COUNT; size_class++)
+        if (heap->bins[size_class]) metadata_free(heap->bins[size_class], sizeof(struct heap_bin));
+    metadata_free(heap, sizeof *heap);
 }
 
 static const struct budget_kind heap_budget = {.give_back = give_back, .end = free_record};
@@ -148,8 +146,11 @@ static NOINLINE void *allocate(tarn_heap *heap, size_t size, size_t alignment, b
 }
 
 void *tarn_heap_alloc(tarn_heap *heap, size_t size) {
-    void *block = likely(heap) ? private_try_allocate(heap, size) : NULL;
-    return likely(block) ? block : allocate(heap, size, 1, false);
+    if (unlikely(!heap)) return allocate(NULL, size, 1, false);
+    void *block = private_try_allocate(heap, size);
+    if (likely(block)) return block;
+    if (unlikely(malloc_mode || load_relaxed(&sampler))) return allocate(heap, size, 1, false);
+    return private_allocate_missed(heap, size);
 }
 
 void *tarn_heap_calloc(tarn_heap *heap, size_t count, size_t size) {
@@ -161,6 +162,27 @@ void *tarn_heap_aligned_alloc(tarn_heap *heap, size_t alignment, size_t size) {
     if (!is_power_of_two(alignment)) return fail_with(EINVAL);
     if (alignment <= BLOCK_ALIGNMENT) return tarn_heap_alloc(heap, size);
     return allocate(heap, size, alignment, false);
+}
+
+void *tarn_heap_realloc(tarn_heap *heap, void *block, size_t size) {
+    if (!block) return tarn_heap_alloc(heap, size);
+    if (!size || tarn_heap_of(block) == heap) return tarn_realloc(block, size);
+    size_t kept = min_size(size, tarn_usable_size(block));
+    void *moved = tarn_heap_alloc(heap, size);
+    if (!moved) return NULL;
+    memcpy(moved, block, kept);
+    tarn_free(block);
+    return moved;
+}
+
+tarn_heap *tarn_heap_of(const void *block) {
+    if (!block) return NULL;
+    if (unlikely(malloc_mode)) {
+        struct budget *budget = watch_budget_of(block, WATCH_HEAP);
+        return budget ? heap_of_budget(budget) : NULL;
+    }
+    tarn_heap *heap = tag_is_private((unsigned)address_tag(block)) ? span_of(block)->owner : NULL;
+    return heap && !load_relaxed(&heap->released) ? heap : NULL;
 }
 
 /* Using and ending */
@@ -228,50 +250,13 @@ size_t tarn_heap_release(tarn_heap *heap) {
     if (!heap) return 0;
     struct watch *watch = begin_ending(heap, __func__);
     size_t survivors = watch ? watch_abandon(watch) : 0;
-    struct list empty = {0};
+    struct list retired = {0};
+    lock_acquire(&heap->reclaim_lock);
     lock_acquire(&heap->lock);
-    heap->released = true;
-    private_collect(heap, &empty);
+    private_collect(heap, &retired);
+    store_relaxed(&heap->released, true);
     survivors += heap->blocks;
-    private_unlock(heap, &empty);
+    lock_release(&heap->reclaim_lock);
+    private_unlock_after_free(heap, &retired);
     return survivors;
-}
-
-/* Walking */
-
-struct sighting {
-    void *block;
-    size_t size;
-};
-
-static struct sighting *list_blocks(const struct list *spans, struct sighting *next) {
-    for (struct link *link = spans->first; link; link = link->next) {
-        struct span *span = (struct span *)link;
-        if (!span->capacity) *next++ = (struct sighting){span->run.start, run_bytes(&span->run)};
-        for (size_t i = 0; (i = span_find(span, i, false)) < span->capacity; i++)
-            *next++ = (struct sighting){span_block(span, i), span->block_size};
-    }
-    return next;
-}
-
-int tarn_heap_walk(tarn_heap *heap, int (*visit)(void *block, size_t size, void *context),
-                   void *context) {
-    if (heap->watch) return watch_each(heap->watch, visit, context);
-    struct list empty = {0};
-    lock_acquire(&heap->lock);
-    private_collect(heap, &empty);
-    size_t bytes = (heap->blocks + 1) * sizeof(struct sighting);
-    struct sighting *list = metadata_allocate(bytes, self.shard), *end = list;
-    if (list) {
-        end = list_blocks(&heap->large_blocks, list_blocks(&heap->full_spans, end));
-        for (struct bin *bin = heap->bins; bin < heap->bins + CLASS_COUNT; bin++)
-            end = list_blocks(&bin->spans[SPANS_PURGED], list_blocks(&bin->spans[SPANS_OPEN], end));
-    }
-    private_unlock(heap, &empty);
-    if (!list) return fail_status(ENOMEM);
-    int result = 0;
-    for (struct sighting *next = list; next < end && !result; next++)
-        result = visit(next->block, next->size, context);
-    metadata_free(list, bytes);
-    return result;
 }

@@ -1,17 +1,18 @@
-#include "heap/private_large.h"
+#include "heap/large.h"
 
 #include "central/large.h"
 #include "page/page.h"
 
 #define MOST_IDLE_LARGE (256 * KIB)
 
-void private_replace_idle_large(struct tarn_heap *heap, struct run *run, struct list *empty) {
+void private_replace_idle_large(struct tarn_heap *heap, struct run *run, struct list *retired) {
     struct run *idle = heap->idle_large;
     heap->idle_large = run;
     if (run) page_mark(run_first(run), run, TAG_CACHED);
     if (!idle) return;
     page_mark(run_first(idle), idle, TAG_NONE);
-    list_push_back(empty, &idle->link);
+    budget_refund(&heap->budget, run_bytes(idle));
+    list_push_back(retired, &idle->link);
 }
 
 /* The caller of these two holds the lock. */
@@ -55,16 +56,16 @@ void *private_allocate_large(struct tarn_heap *heap, size_t size, size_t alignme
 }
 
 void private_free_large(struct tarn_heap *heap, struct run *run) {
-    struct list empty = {0};
+    struct list retired = {0};
     lock_acquire(&heap->lock);
     delist_large(heap, run);
     heap->blocks--;
     bool kept = !heap->released && run_bytes(run) <= MOST_IDLE_LARGE;
     if (kept)
-        private_replace_idle_large(heap, run, &empty);
+        private_replace_idle_large(heap, run, &retired);
     else
         budget_refund(&heap->budget, run_bytes(run));
-    private_unlock(heap, &empty);
+    private_unlock_after_free(heap, &retired);
     if (!kept) page_release(run);
 }
 
