@@ -34,6 +34,17 @@ public:
     void clear() noexcept { tarn_heap_clear(get()); }
 
     tarn_heap_stats stats() const noexcept { return tarn_heap_get_stats(get()); }
+
+    // 0 is for no limit. Returns the one before.
+    std::size_t set_limit(std::size_t limit) noexcept { return tarn_heap_set_limit(get(), limit); }
+
+    // The callback must not throw.
+    void on_limit(tarn_limit_callback *callback, void *context = nullptr) noexcept {
+        tarn_heap_on_limit(get(), callback, context);
+    }
+
+    // Whether a live block of the general allocator or of any private heap belongs to this one.
+    bool owns(const void *block) const noexcept { return get() && tarn_heap_of(block) == get(); }
 };
 
 // While it lives, this thread's general allocations go to a private heap: those of tarn::allocator,

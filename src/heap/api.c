@@ -82,8 +82,10 @@ static void give_back(struct budget *budget) {
 static void free_record(struct budget *budget) {
     tarn_heap *heap = heap_of_budget(budget);
     heap_caches_delete(heap);
-    for (size_t size_class = 1; heap->has_bins && size_class < CLASS_COUNT; size_class++)
-        if (heap->bins[size_class]) metadata_free(heap->bins[size_class], sizeof(struct heap_bin));
+    for (struct heap_bin *bin; (bin = heap->all_bins);) {
+        heap->all_bins = bin->older;
+        metadata_free(bin, sizeof *bin);
+    }
     metadata_free(heap, sizeof *heap);
 }
 
@@ -117,6 +119,7 @@ tarn_heap *tarn_heap_create(const tarn_heap_options *options) {
             return NULL;
         }
     }
+    store_relaxed(&heap->caches, &no_caches);
     heap->lock.rank = RANK_OWNER;
     budget_init(&heap->budget, NULL, chosen.limit);
     heap->budget.kind = &heap_budget;

@@ -9,6 +9,7 @@
 enum { CALLS_WITHOUT_CACHE = 32, MISSES_WHILE_SHALLOW = 2048 };
 
 THREAD_LOCAL struct tarn_heap *recent_heap;
+struct cache_table no_caches;
 
 /* The slots of the stacks up to this class's. Stacks are shorter from 256 bytes on, and again from
  * 1 KiB. */
@@ -44,7 +45,7 @@ static bool takes_caches(const struct tarn_heap *heap) {
 static void replace(struct tarn_heap *heap, struct heap_cache *old, struct heap_cache *cache) {
     cache->lock.next = (struct asymmetric_lock *)heap->all_caches;
     heap->all_caches = cache;
-    store_relaxed(&heap->caches[thread_index], cache);
+    store_relaxed(&load_relaxed(&heap->caches)->by_thread[thread_index], cache);
     if (!old) return;
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
         struct stack *from = &old->stacks[size_class], *to = &cache->stacks[size_class];
@@ -56,10 +57,19 @@ static void replace(struct tarn_heap *heap, struct heap_cache *old, struct heap_
     cache->lock.next = old->lock.next;
 }
 
+static bool has_table(struct tarn_heap *heap) { return load_relaxed(&heap->caches) != &no_caches; }
+
+static bool add_table(struct tarn_heap *heap) {
+    struct cache_table *table = metadata_allocate(sizeof *table, self.shard), *none = &no_caches;
+    if (table && !atomic_compare_exchange_strong(&heap->caches, &none, table))
+        metadata_free(table, sizeof *table);
+    return table;
+}
+
 /* Gives this thread its first cache, or a deep one for `old`. */
 static COLD void renew(struct tarn_heap *heap, struct heap_cache *old) {
     lock_release(&heap->lock);
-    struct heap_cache *unused = cache_create(old != NULL);
+    struct heap_cache *unused = has_table(heap) || add_table(heap) ? cache_create(old) : NULL;
     lock_acquire(&heap->lock);
     if (unused && takes_caches(heap)) {
         replace(heap, old, unused);
@@ -77,15 +87,15 @@ static NOINLINE struct heap_cache *open_slow(struct tarn_heap *heap, struct heap
         if (heap->locked_calls++ < CALLS_WITHOUT_CACHE) return NULL;
         if (!thread_index) thread_index_take();
         if (!thread_index) return NULL;
-        if (!load_relaxed(&heap->caches[thread_index])) renew(heap, NULL);
+        if (!heap_own_cache(heap)) renew(heap, NULL);
     } else if (!cache->deep) {
         renew(heap, cache);
     }
-    return takes_caches(heap) ? load_relaxed(&heap->caches[thread_index]) : NULL;
+    return takes_caches(heap) ? heap_own_cache(heap) : NULL;
 }
 
 struct heap_cache *heap_cache_open(struct tarn_heap *heap) {
-    struct heap_cache *cache = load_relaxed(&heap->caches[thread_index]);
+    struct heap_cache *cache = heap_own_cache(heap);
     if (unlikely(!cache || !takes_caches(heap) || ++cache->misses % MISSES_WHILE_SHALLOW == 0))
         cache = open_slow(heap, cache);
     if (cache) asymmetric_open(&cache->lock);
@@ -94,7 +104,7 @@ struct heap_cache *heap_cache_open(struct tarn_heap *heap) {
 
 void heap_caches_close(struct tarn_heap *heap) {
     if (!heap->all_caches) return;
-    struct heap_cache *own = load_relaxed(&heap->caches[thread_index]);
+    struct heap_cache *own = heap_own_cache(heap);
     if (own) store_relaxed(&own->lock.open, false);
     heap->draining = true;
     lock_release(&heap->lock);
@@ -123,6 +133,7 @@ void heap_caches_delete(struct tarn_heap *heap) {
         heap->all_caches = heap_cache_after(cache);
         metadata_free(cache, cache_size(cache->deep));
     }
+    if (has_table(heap)) metadata_free(load_relaxed(&heap->caches), sizeof no_caches);
 }
 
 /* The store to `top` completes a change, so the child keeps the blocks of threads that it lacks. */

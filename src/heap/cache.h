@@ -18,6 +18,16 @@ struct heap_cache {
     void *slots[];
 };
 
+struct cache_table {
+    _Atomic(struct heap_cache *) by_thread[THREAD_INDEX_COUNT];
+};
+extern INTERNAL struct cache_table no_caches;
+
+ALWAYS_INLINE struct heap_cache *heap_own_cache(struct tarn_heap *heap) {
+    struct cache_table *table = atomic_load_explicit(&heap->caches, memory_order_acquire);
+    return load_relaxed(&table->by_thread[thread_index]);
+}
+
 static inline struct heap_cache *heap_cache_after(struct heap_cache *cache) {
     return (struct heap_cache *)cache->lock.next;
 }
@@ -32,7 +42,7 @@ extern INTERNAL THREAD_LOCAL struct tarn_heap *recent_heap;
 
 /* A block from this thread's cache, or NULL. */
 ALWAYS_INLINE void *private_try_allocate(struct tarn_heap *heap, size_t size) {
-    struct heap_cache *cache = load_relaxed(&heap->caches[thread_index]);
+    struct heap_cache *cache = heap_own_cache(heap);
     if (unlikely(size > SMALL_MOST) || unlikely(!cache)) return NULL;
     struct stack *stack = &cache->stacks[class_of(size)];
     bool hit = likely(asymmetric_enter(&cache->lock)) && likely(!stack_is_empty(stack));
@@ -53,7 +63,7 @@ ALWAYS_INLINE bool private_try_free(void *block, unsigned tag) {
         heap = recent_heap = span->owner;
         settle_in_register(heap);
     }
-    struct heap_cache *cache = load_relaxed(&heap->caches[thread_index]);
+    struct heap_cache *cache = heap_own_cache(heap);
     if (unlikely(!cache) || unlikely((uintptr_t)block % BLOCK_ALIGNMENT)) return false;
     struct stack *stack = &cache->stacks[private_class_of_tag(tag)];
     bool pushed = likely(asymmetric_enter(&cache->lock)) && stack_push(stack, block);

@@ -128,29 +128,30 @@ void *mixed_take(struct tarn_heap *heap, size_t size, size_t alignment, bool tho
 
 /* Spans */
 
-static struct span *enlist(struct tarn_heap *heap, struct run *run, size_t bytes, uint64_t *bitmaps,
-                           size_t longest) {
-    struct span *span =
-        span_format_part(run, BLOCK_ALIGNMENT, bytes / BLOCK_ALIGNMENT, bitmaps, heap);
+static void enlist(struct tarn_heap *heap, struct span *span, size_t longest) {
     *mixed_state(span) = (struct mixed_state){.longest = longest};
-    list_push_front(list_of(heap, span), &run->link);
-    heap->mixed.pages += run->pages;
-    heap->mixed.free_granules += span->capacity;
-    run_mark(run, private_tag(0));
-    return span;
+    list_push_front(list_of(heap, span), &span->run.link);
+    heap->mixed.pages += span->run.pages;
+    heap->mixed.free_granules += span->free_count;
+    run_mark(&span->run, private_tag(0));
 }
 
+/* All of it is the open hole, which counts as taken, so only its first granule needs formatting. */
 void mixed_add(struct tarn_heap *heap, struct run *run, size_t bytes, uint64_t *bitmaps) {
     close_hole(heap);
-    struct span *span = enlist(heap, run, bytes, bitmaps, 0);
-    open_hole(heap, span, 0, span->capacity);
+    struct span *span = span_format_part(run, BLOCK_ALIGNMENT, 1, bitmaps, heap);
+    span->capacity = (uint16_t)(bytes / BLOCK_ALIGNMENT);
+    enlist(heap, span, 0);
+    open_hole(heap, span, 0, 1);
+    heap->mixed.end = span->capacity;
 }
 
 void mixed_adopt(struct tarn_heap *heap, struct span *span, uint64_t *bitmaps) {
     struct span old = {.capacity = span->capacity, .free_bits = old.inline_bits};
     memcpy(old.inline_bits, span->inline_bits, sizeof old.inline_bits);
-    size_t granules = span->block_size / BLOCK_ALIGNMENT, bytes = run_bytes(&span->run);
-    enlist(heap, &span->run, bytes, bitmaps, bytes / BLOCK_ALIGNMENT);
+    size_t granules = span->block_size / BLOCK_ALIGNMENT;
+    span_format(&span->run, BLOCK_ALIGNMENT, bitmaps, heap);
+    enlist(heap, span, span->capacity);
     for (size_t index = 0; (index = span_find(&old, index, false)) < old.capacity; index++)
         take_range(heap, span, index * granules, (index + 1) * granules);
 }

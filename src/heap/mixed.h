@@ -54,7 +54,9 @@ ALWAYS_INLINE void *mixed_take_next(struct tarn_heap *heap, size_t size) {
     mixed->next = next;
     heap->blocks++;
     heap->bytes += size;
-    return mixed->current->run.start + first * BLOCK_ALIGNMENT;
+    void *block = mixed->current->run.start + first * BLOCK_ALIGNMENT;
+    assume(block);
+    return block;
 }
 
 /* A block from any hole, or NULL. Unless `thorough`, it may overlook a hole that barely fits. */

@@ -13,8 +13,9 @@
 
 #include <string.h>
 
-/* More holes than this are filled before any class gets a new span. */
-#define MOST_IDLE_HOLES (64 * KIB)
+/* More holes than this are filled before any class gets a new span. It is above what a heap's first
+ * blocks leave, or a busy heap would never be done with its mixed spans. */
+#define MOST_IDLE_HOLES (512 * KIB)
 
 /* Runs */
 
@@ -52,14 +53,15 @@ void private_delete(struct tarn_heap *heap) {
 
 /* Small blocks from what the heap holds. The caller holds the lock. */
 
-/* A class gets spans of its own once its requests have added up to a page. */
-static bool is_rare(const struct tarn_heap *heap, size_t size_class) {
-    return heap->asked[size_class] + classes.size[size_class] <= PAGE_BYTES;
+/* A class gets spans of its own once its requests have added up to a page. This needs no lock. */
+ALWAYS_INLINE bool is_rare(const struct tarn_heap *heap, size_t size_class) {
+    return load_relaxed(&heap->asked[size_class]) + classes.size[size_class] <= PAGE_BYTES;
 }
 
-ALWAYS_INLINE void *note_mixed(struct tarn_heap *heap, size_t size_class, void *block) {
+static void *note_mixed(struct tarn_heap *heap, size_t size_class, void *block) {
     if (block && is_rare(heap, size_class))
-        heap->asked[size_class] = (uint16_t)(heap->asked[size_class] + classes.size[size_class]);
+        store_relaxed(&heap->asked[size_class], (uint16_t)(load_relaxed(&heap->asked[size_class]) +
+                                                           classes.size[size_class]));
     return block;
 }
 
@@ -136,9 +138,11 @@ static void *take_from_new_span(struct tarn_heap *heap, size_t size_class, struc
         lock_release(&heap->lock);
         if (!(spare = metadata_allocate(sizeof *spare, self.shard))) return NULL;
         lock_acquire(&heap->lock);
-        heap->has_bins = true;
-        if (!heap->bins[size_class]) heap->bins[size_class] = spare;
-        if (heap->bins[size_class] == spare) spare = NULL;
+    }
+    if (spare && !heap->bins[size_class]) {
+        spare->older = heap->all_bins;
+        heap->bins[size_class] = heap->all_bins = spare;
+        spare = NULL;
     }
     void *block = NULL;
     run_mark(run, private_tag(size_class));
@@ -227,20 +231,33 @@ static NOINLINE void *allocate_slow(struct tarn_heap *heap, size_t size, size_t 
     return block ? block : private_refuse(heap);
 }
 
-/* This is the usual path of a new heap. */
-void *private_allocate_missed(struct tarn_heap *heap, size_t size) {
-    if (size > SMALL_MOST) return allocate_slow(heap, size, 1, false);
-    size_t size_class = class_of(size);
-    void *block = NULL;
+static NOINLINE void *refill(struct tarn_heap *heap, size_t size, size_t size_class) {
     lock_acquire(&heap->lock);
-    if (is_rare(heap, size_class))
-        block = note_mixed(heap, size_class, mixed_take_next(heap, classes.size[size_class]));
-    else if (heap->bins[size_class])
-        block = take_from_bin(heap, size_class);
+    void *block = heap->bins[size_class] ? take_from_bin(heap, size_class) : NULL;
     lock_release_and_leave(&heap->lock);
     if (!block) return allocate_slow(heap, size, 1, false);
     *mark_of(block) = 0;
     return block;
+}
+
+static NOINLINE void *unlock_with(struct tarn_heap *heap, size_t size, void *block) {
+    lock_release_and_leave(&heap->lock);
+    return block ? block : allocate_slow(heap, size, 1, false);
+}
+
+/* A new heap takes this path for every block, so it has only tail calls. */
+void *private_allocate_missed(struct tarn_heap *heap, size_t size) {
+    if (unlikely(size > SMALL_MOST)) return allocate_slow(heap, size, 1, false);
+    size_t size_class = class_of(size), room = classes.size[size_class];
+    size_t asked = load_relaxed(&heap->asked[size_class]) + room;
+    if (asked > PAGE_BYTES) return refill(heap, size, size_class);
+    if (unlikely(!lock_try(&heap->lock))) return allocate_slow(heap, size, 1, false);
+    void *block = mixed_take_next(heap, room);
+    if (likely(block)) {
+        store_relaxed(&heap->asked[size_class], (uint16_t)asked);
+        *mark_of(block) = 0;
+    }
+    return unlock_with(heap, size, block);
 }
 
 void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bool zeroed) {

@@ -24,6 +24,7 @@
 
 struct heap_bin {
     struct bin bin;
+    struct heap_bin *older;
     struct span *idle; /* the one span that may stay while it is empty */
 };
 
@@ -38,8 +39,8 @@ struct mixed_spans {
 
 struct tarn_heap {
     struct owner owner;
-    struct watch *watch; /* in debug mode, where it has all the blocks */
-    _Atomic(struct heap_cache *) caches[THREAD_INDEX_COUNT];
+    struct watch *watch;                  /* in debug mode, where it has all the blocks */
+    _Atomic(struct cache_table *) caches; /* `no_caches` until it has one */
 
     _Alignas(CACHE_LINE) struct lock lock;
     size_t blocks, bytes; /* that are live or cached */
@@ -48,19 +49,19 @@ struct tarn_heap {
     bool draining;         /* no cache may be opened or added */
     struct span *purging;  /* it stays, even if it falls empty */
     struct heap_cache *all_caches;
+    struct heap_bin *all_bins;
     struct mixed_spans mixed;
     struct list full_spans, large_blocks;
-    struct run *idle_large;      /* the last one freed, tagged TAG_CACHED */
-    uint16_t asked[CLASS_COUNT]; /* the bytes that mixed spans have served, up to a page */
-    bool has_bins;
-    struct heap_bin *bins[CLASS_COUNT]; /* NULL until the class has a span */
+    struct run *idle_large;              /* the last one freed, tagged TAG_CACHED */
+    _Atomic uint16_t asked[CLASS_COUNT]; /* the bytes that mixed spans have served, up to a page */
+    struct heap_bin *bins[CLASS_COUNT];  /* NULL until the class has a span */
 
     struct lock reclaim_lock; /* comes before `lock`, and is held across system calls */
     struct budget budget;
     _Atomic size_t users; /* threads whose malloc goes here */
     _Atomic size_t refusals;
 };
-_Static_assert(sizeof(struct tarn_heap) <= 4 * KIB, "records come in powers of two");
+_Static_assert(sizeof(struct tarn_heap) <= 2 * KIB, "records come in powers of two");
 
 static inline struct watch *private_watch(struct tarn_heap *heap) { return heap->watch; }
 

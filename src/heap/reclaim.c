@@ -58,8 +58,8 @@ size_t private_reclaim(struct tarn_heap *heap, unsigned flags) {
     lock_acquire(&heap->reclaim_lock);
     lock_acquire(&heap->lock);
     private_collect(heap, &retired);
-    for (size_t size_class = 1; heap->has_bins && size_class < CLASS_COUNT; size_class++)
-        if (heap->bins[size_class]) mix_spans(heap, heap->bins[size_class], flags & RECLAIM_HOLES);
+    for (struct heap_bin *bin = heap->all_bins; bin; bin = bin->older)
+        mix_spans(heap, bin, flags & RECLAIM_HOLES);
     size_t purged = flags & RECLAIM_PURGE ? mixed_purge(heap, &retired) : 0;
     private_unlock(heap, &retired);
     lock_release(&heap->reclaim_lock);
@@ -80,7 +80,7 @@ void private_clear(struct tarn_heap *heap) {
         page_mark(run_first((struct run *)link), (struct run *)link, TAG_NONE);
     heap->large_blocks = (struct list){0};
     heap->blocks = heap->bytes = 0;
-    memset(heap->asked, 0, sizeof heap->asked);
+    memset((void *)heap->asked, 0, sizeof heap->asked);
     private_unlock(heap, &retired);
     lock_release(&heap->reclaim_lock);
     for (struct run *run; (run = list_pop(&large));) budget_release_large(&heap->budget, run);

@@ -79,10 +79,8 @@ void heap_spans_spill(struct tarn_heap *heap, size_t size_class, struct stack *s
 }
 
 void heap_spans_retire_idle(struct tarn_heap *heap, struct list *retired) {
-    for (size_t size_class = 1; heap->has_bins && size_class < CLASS_COUNT; size_class++) {
-        struct heap_bin *bin = heap->bins[size_class];
-        if (bin && is_empty(bin->idle)) retire(heap, bin, bin->idle, retired);
-    }
+    for (struct heap_bin *bin = heap->all_bins; bin; bin = bin->older)
+        if (is_empty(bin->idle)) retire(heap, bin, bin->idle, retired);
 }
 
 static void retire_list(struct tarn_heap *heap, struct list *spans, struct list *retired) {
@@ -90,13 +88,10 @@ static void retire_list(struct tarn_heap *heap, struct list *spans, struct list 
 }
 
 void heap_spans_retire_all(struct tarn_heap *heap, struct list *retired) {
-    if (!heap->has_bins) return;
     retire_list(heap, &heap->full_spans, retired);
-    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
-        struct heap_bin *bin = heap->bins[size_class];
-        if (!bin) continue;
+    for (struct heap_bin *bin = heap->all_bins; bin; bin = bin->older) {
         retire_list(heap, &bin->bin.spans[SPANS_OPEN], retired);
         retire_list(heap, &bin->bin.spans[SPANS_PURGED], retired);
-        *bin = (struct heap_bin){0};
+        *bin = (struct heap_bin){.older = bin->older};
     }
 }

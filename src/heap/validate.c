@@ -88,7 +88,7 @@ void private_validate(struct tarn_heap *heap) {
         struct bin *bin = &heap->bins[size_class]->bin;
         size_t free_blocks = check_class_spans(heap, &bin->spans[SPANS_OPEN], false, &found) +
                              check_class_spans(heap, &bin->spans[SPANS_PURGED], false, &found);
-        ASSERT(heap->has_bins && free_blocks == load_relaxed(&bin->free_blocks));
+        ASSERT(free_blocks == load_relaxed(&bin->free_blocks));
     }
     check_mixed(heap, &found);
     for (struct link *link = heap->large_blocks.first; link; link = link->next) {

@@ -22,9 +22,9 @@ static struct sighting *list_blocks(const struct list *spans, struct sighting *n
 
 static struct sighting *list_all(tarn_heap *heap, struct sighting *next) {
     next = list_blocks(&heap->large_blocks, list_blocks(&heap->full_spans, next));
-    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
-        for (size_t list = 0; heap->bins[size_class] && list < SPAN_LISTS; list++)
-            next = list_blocks(&heap->bins[size_class]->bin.spans[list], next);
+    for (struct heap_bin *bin = heap->all_bins; bin; bin = bin->older)
+        for (size_t list = 0; list < SPAN_LISTS; list++)
+            next = list_blocks(&bin->bin.spans[list], next);
     for (size_t list = 0; list < MIXED_LISTS; list++)
         for (struct link *link = heap->mixed.by_longest_hole[list].first; link; link = link->next)
             for (size_t index = 0;

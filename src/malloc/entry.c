@@ -66,13 +66,7 @@ ALWAYS_INLINE bool try_free_large(struct tcache *cache, void *block) {
     return true;
 }
 
-void entry_free_slow(void *block, size_t size, unsigned flags) {
-    if (!block) return;
-    unsigned tag = (unsigned)address_tag(block);
-    if (tag_is_private(tag) && !malloc_mode && !load_relaxed(&sampler)) {
-        private_free(block, tag);
-        return;
-    }
+static NOINLINE void free_general(void *block, size_t size, unsigned flags, unsigned tag) {
     struct tcache *cache = self.cache;
     bool done = enter_directly(cache);
     if (tag_names_bin(tag))
@@ -82,6 +76,16 @@ void entry_free_slow(void *block, size_t size, unsigned flags) {
         done = done && tag == TAG_LARGE && try_free_large(cache, block);
     asymmetric_leave(&cache->lock);
     if (!done) release(block, size, flags);
+}
+
+/* No page has a private tag while a mode is set. */
+void entry_free_slow(void *block, size_t size, unsigned flags) {
+    if (!block) return;
+    unsigned tag = (unsigned)address_tag(block);
+    if (tag_is_private(tag) && !load_relaxed(&sampler))
+        private_free(block, tag);
+    else
+        free_general(block, size, flags, tag);
 }
 
 static NOINLINE void *resize(void *block, size_t size) {

@@ -88,6 +88,20 @@ TEST(Pooled, EveryFormOfNewGivesItsBlockBack) {
     EXPECT_EQ(live<F::Root>() + live<F::WideRoot>() + general.stats().blocks, 0u);
 }
 
+TEST(Heap, ChangesItsLimitAndKnowsItsBlocks) {
+    tarn::heap heap, other;
+    tarn::heap_allocator<char> allocator(heap);
+    EXPECT_EQ(heap.set_limit(1 << 16), 0u);
+    EXPECT_THROW((void)allocator.allocate(1 << 17), std::bad_alloc);
+    heap.on_limit(
+        [](std::size_t, void *full) { return static_cast<tarn::heap *>(full)->set_limit(0) != 0; },
+        &heap);
+    char *block = allocator.allocate(1 << 17);
+    EXPECT_TRUE(heap.owns(block));
+    EXPECT_FALSE(other.owns(block));
+    allocator.deallocate(block, 1 << 17);
+}
+
 TEST(Pooled, UsesThePoolForWhatFits) {
     struct Small : tarn::pooled<Small, tarn::threads::one> {
         char bytes[64];
