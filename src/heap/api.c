@@ -220,6 +220,7 @@ static struct watch *begin_ending(tarn_heap *heap, const char *caller) {
     require_no_other_user(heap, caller);
     if (self.heap == heap) tarn_heap_use(NULL);
     budget_set_limit(&heap->budget, 0);
+    budget_set_callback(&heap->budget, NULL, NULL);
     struct watch *watch = heap->watch;
     if (!watch) return NULL;
     lock_acquire(&heap->lock);

@@ -113,10 +113,16 @@ void heap_caches_close(struct tarn_heap *heap) {
     heap->draining = false;
 }
 
+/* Its owner may be using it, which makes the statistics approximate. */
+UNSYNCHRONISED static struct stack glimpse(const struct stack *stack) {
+    return (struct stack){.top = stack->top, .empty = stack->empty};
+}
+
 void heap_caches_discount(struct tarn_heap *heap, size_t *blocks, size_t *bytes) {
     for (struct heap_cache *cache = heap->all_caches; cache; cache = heap_cache_after(cache))
         for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
-            size_t count = heap_stack_depth(&cache->stacks[size_class]);
+            struct stack stack = glimpse(&cache->stacks[size_class]);
+            size_t count = heap_stack_depth(&stack);
             *blocks = excess_over(*blocks, count);
             *bytes = excess_over(*bytes, count * classes.size[size_class]);
         }

@@ -14,7 +14,7 @@ struct heap_cache {
     struct asymmetric_lock lock;
     bool deep; /* it has missed often, and has been given longer stacks */
     unsigned misses;
-    struct stack stacks[CLASS_COUNT]; /* that of class 0 is both empty and full */
+    struct stack stacks[MIXED_CLASS + 1]; /* the first and the last are both empty and full */
     void *slots[];
 };
 
@@ -32,8 +32,7 @@ static inline struct heap_cache *heap_cache_after(struct heap_cache *cache) {
     return (struct heap_cache *)cache->lock.next;
 }
 
-/* Without the cache's lock this is approximate. */
-UNSYNCHRONISED static inline size_t heap_stack_depth(const struct stack *stack) {
+static inline size_t heap_stack_depth(const struct stack *stack) {
     return (uint16_t)(stack->empty - (uintptr_t)stack->top) / sizeof(void *);
 }
 

@@ -133,7 +133,7 @@ static void enlist(struct tarn_heap *heap, struct span *span, size_t longest) {
     list_push_front(list_of(heap, span), &span->run.link);
     heap->mixed.pages += span->run.pages;
     heap->mixed.free_granules += span->free_count;
-    run_mark(&span->run, private_tag(0));
+    run_mark(&span->run, private_tag(MIXED_CLASS));
 }
 
 /* All of it is the open hole, which counts as taken, so only its first granule needs formatting. */
@@ -146,11 +146,16 @@ void mixed_add(struct tarn_heap *heap, struct run *run, size_t bytes, uint64_t *
     heap->mixed.end = span->capacity;
 }
 
+/* Threads that are freeing read the owner and the run without the lock, so those are left alone. */
 void mixed_adopt(struct tarn_heap *heap, struct span *span, uint64_t *bitmaps) {
     struct span old = {.capacity = span->capacity, .free_bits = old.inline_bits};
     memcpy(old.inline_bits, span->inline_bits, sizeof old.inline_bits);
     size_t granules = span->block_size / BLOCK_ALIGNMENT;
-    span_format(&span->run, BLOCK_ALIGNMENT, bitmaps, heap);
+    span->free_bits = bitmaps;
+    span->block_size = BLOCK_ALIGNMENT;
+    span->reciprocal = reciprocal_of(BLOCK_ALIGNMENT);
+    span->capacity = (uint16_t)(run_bytes(&span->run) / BLOCK_ALIGNMENT);
+    span_free_all(span);
     enlist(heap, span, span->capacity);
     for (size_t index = 0; (index = span_find(&old, index, false)) < old.capacity; index++)
         take_range(heap, span, index * granules, (index + 1) * granules);

@@ -269,16 +269,16 @@ void *private_allocate(struct tarn_heap *heap, size_t size, size_t alignment, bo
 /* Freeing. A span may become mixed at any time, but the class in a tag that was read before is
  * still that of the block. */
 
-static bool is_large(const struct span *span, const void *block) {
-    if (!span->capacity && block != span->run.start) misuse_interior_pointer(block);
-    return !span->capacity;
+static bool is_large(const void *block, unsigned tag) {
+    if (tag == private_tag(0) && block != span_of(block)->run.start) misuse_interior_pointer(block);
+    return tag == private_tag(0);
 }
 
 /* A block keeps its mark in its span, so that a second free misses the cache and comes here. */
 static void free_small(struct tarn_heap *heap, struct span *span, void *block, size_t size_class) {
     struct list retired = {0};
     lock_acquire(&heap->lock);
-    struct heap_cache *cache = size_class ? heap_cache_open(heap) : NULL;
+    struct heap_cache *cache = size_class != MIXED_CLASS ? heap_cache_open(heap) : NULL;
     bool mixed = span_is_mixed(span);
     if (!mixed && span_is_free(span, span_index(span, block))) misuse_double_free(block);
     if ((uintptr_t)block % BLOCK_ALIGNMENT) misuse_interior_pointer(block);
@@ -300,7 +300,7 @@ static void free_small(struct tarn_heap *heap, struct span *span, void *block, s
 static NOINLINE void free_slow(void *block, unsigned tag) {
     thread_shard();
     struct span *span = span_of(block);
-    if (is_large(span, block))
+    if (is_large(block, tag))
         private_free_large(span->owner, &span->run);
     else
         free_small(span->owner, span, block, private_class_of_tag(tag));
@@ -313,15 +313,16 @@ void private_free(void *block, unsigned tag) {
 /* Resizing */
 
 size_t private_usable_size(const void *block) {
-    size_t size_class = private_class_of_tag(page_tag(page_of(block)));
+    unsigned tag = page_tag(page_of(block));
+    size_t size_class = private_class_of_tag(tag);
     struct span *span = span_of(block);
-    if (size_class) {
+    if (is_large(block, tag)) return run_bytes(&span->run);
+    if (size_class != MIXED_CLASS) {
         uint32_t offset = (uint32_t)((const char *)block - span->run.start);
         uint32_t size = classes.size[size_class];
         if (offset % size || offset + size > run_bytes(&span->run)) misuse_interior_pointer(block);
         return size;
     }
-    if (is_large(span, block)) return run_bytes(&span->run);
     struct tarn_heap *heap = span->owner;
     lock_acquire(&heap->lock);
     size_t size = mixed_size_of(heap, span, block);
@@ -344,12 +345,13 @@ void *private_resize(void *block, size_t size) {
     struct span *span = span_of(block);
     struct tarn_heap *heap = span->owner;
     size_t room = private_usable_size(block), roomy = room + room / 8 + 1;
-    if (span->capacity && block_is_marked(block)) misuse_double_free(block);
+    bool large = is_large(block, page_tag(page_of(block)));
+    if (!large && block_is_marked(block)) misuse_double_free(block);
     void *moved = NULL;
     if (size <= SMALL_MOST && general_is_worth_shrinking(room, size))
         moved = move(heap, block, size, size, false);
     if (moved) return moved;
-    if (!span->capacity) return private_resize_large(heap, &span->run, size);
+    if (large) return private_resize_large(heap, &span->run, size);
     if (size <= room) return block;
     if (size < roomy && roomy <= SMALL_MOST) moved = move(heap, block, room, roomy, false);
     if (!moved) moved = move(heap, block, room, size, true);

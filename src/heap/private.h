@@ -65,7 +65,8 @@ _Static_assert(sizeof(struct tarn_heap) <= 2 * KIB, "records come in powers of t
 
 static inline struct watch *private_watch(struct tarn_heap *heap) { return heap->watch; }
 
-/* The class is 0 for a mixed span, and for a large block, whose record has no capacity. */
+/* In a tag, the class is 0 for a large block, whose record has no capacity. */
+enum { MIXED_CLASS = CLASS_COUNT };
 static inline unsigned private_tag(size_t size_class) { return TAG_PRIVATE + (unsigned)size_class; }
 static inline size_t private_class_of_tag(unsigned tag) { return tag - TAG_PRIVATE; }
 

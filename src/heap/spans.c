@@ -38,8 +38,8 @@ static void note_empty(struct tarn_heap *heap, struct heap_bin *bin, struct span
 }
 
 static COLD void put_in_mixed(struct tarn_heap *heap, void *block, struct list *retired) {
-    struct span *span = (struct span *)page_run_if_tagged(page_of(block), private_tag(0));
-    if (!span || span->owner != heap || !span_is_mixed(span)) misuse_double_free(block);
+    struct span *span = (struct span *)page_run_if_tagged(page_of(block), private_tag(MIXED_CLASS));
+    if (!span || span->owner != heap) misuse_double_free(block);
     mixed_put(heap, span, block, retired);
 }
 

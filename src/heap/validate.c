@@ -36,7 +36,7 @@ static size_t check_class_spans(struct tarn_heap *heap, const struct list *list,
 
 static void check_mixed_span(struct tarn_heap *heap, struct span *span, struct totals *totals) {
     const struct mixed_spans *mixed = &heap->mixed;
-    check_span(heap, span, 0, totals);
+    check_span(heap, span, MIXED_CLASS, totals);
     ASSERT(span_is_mixed(span));
     ASSERT(count_bits(mixed_state(span)->purged_pages) == span->purged);
     for (size_t word = 0; word * 64 < span->capacity; word++)

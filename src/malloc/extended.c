@@ -53,10 +53,6 @@ static void hide_from_sampler(void *block) {
     if (active) active->forget(block);
 }
 
-static bool is_private_large(const void *block, unsigned tag) {
-    return tag == TAG_PRIVATE && !span_of(block)->capacity;
-}
-
 /* To the sampler, a large block whose size has changed is a new one, as after realloc. */
 static NOINLINE bool resize_in_place_slow(void *block, unsigned tag, size_t size) {
     engine_ensure_started();
@@ -65,7 +61,7 @@ static NOINLINE bool resize_in_place_slow(void *block, unsigned tag, size_t size
     if (size > RUN_MOST_BYTES) return false;
     bool done = size <= room;
     if (tag == TAG_LARGE) done = resize_large_in_place(block, max_size(size, 1));
-    if (is_private_large(block, tag)) done = private_resize_in_place(block, max_size(size, 1));
+    if (tag == TAG_PRIVATE) done = private_resize_in_place(block, max_size(size, 1));
     if (!done) return false;
     if (unlikely(load_relaxed(&sampler)) && general_usable_size(block) != room) {
         hide_from_sampler(block);
@@ -106,7 +102,7 @@ void *entry_resize_aligned(void *block, size_t alignment, size_t size, uintptr_t
     unsigned tag = (unsigned)address_tag(block);
     size_t room = room_of(block, tag);
     bool aligned = !((uintptr_t)block & (alignment - 1)), fits = aligned && size <= room;
-    if (aligned && size > SMALL_MOST && (tag == TAG_LARGE || is_private_large(block, tag))) {
+    if (aligned && size > SMALL_MOST && (tag == TAG_LARGE || tag == TAG_PRIVATE)) {
         if (alignment <= PAGE_BYTES) return entry_resize_block(block, size, site);
         if (entry_resize_in_place(block, size)) return block;
     }

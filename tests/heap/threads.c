@@ -81,6 +81,7 @@ TEST(blocks_pass_between_threads_while_caches_are_emptied) {
         assert_true(tarn_heap_get_stats(heap).backing <= 512 * KIB);
     }
     join_all();
+    private_validate(heap);
     drop_all();
     assert_int_equal(tarn_heap_release(heap), 0);
 }
