@@ -12,8 +12,8 @@
 
 /* Address space and huge pages */
 
-/* A heap gets huge pages once it is this large, so that its last, partly used one is a small part
- * of it. */
+/* A process gets huge pages once its heap is this large, so that its last, partly used one is a
+ * small part of it. */
 #define HUGE_PAGE_LEAST_HEAP (4 * MIB)
 
 /* One block of this size from malloc gets huge pages unseen: a few touches waste little of it. */
@@ -69,10 +69,17 @@
  * three bytes of copying for each one gained. */
 #define DEFRAGMENT_MOST_PERCENT 75
 
+/* A bin has fallen out of use when its shard has handed out this much from others. Its sparse spans
+ * are then purged, whatever the dirty limit has learnt. */
+#define STALE_BIN_BYTES (128 * MIB)
+
 /* Call sites are kept apart once the heap is this large, so that small programs keep the shortest
  * hit. A class then opens a group for each so many bytes, which bounds what half-used spans add. */
 #define SITES_LEAST_HEAP (4 * MIB)
 #define BYTES_FOR_A_GROUP (96 * KIB)
+
+/* A larger survivor pins little but itself, once its span is purged around it. */
+#define SITES_MOST_BLOCK (5 * KIB)
 
 /* Thread caches */
 
@@ -89,6 +96,9 @@
 #define STACK_MOST_BYTES (256 * KIB)
 #define STACK_MOST_BLOCKS 512
 
+/* The transfer cache holds a few full stacks of each bin. */
+#define TRANSFER_MOST_BYTES (2 * STACK_MOST_BYTES)
+
 /* Up to this size, a shard's lock would cost more than touching a block's first and last page. */
 #define LARGE_CACHE_MOST_BLOCK (512 * KIB)
 
@@ -97,6 +107,10 @@
 #define CACHE_LEAST_CAPACITY (48 * KIB)
 #define CACHE_MOST_CAPACITY (4 * MIB)
 #define CACHE_BUDGET (32 * MIB)
+
+/* A cache that misses so often for want of capacity, within one step of the clock, is busy enough
+ * to be worth draining those of threads that are not running. */
+#define REFUSALS_TO_STEAL 512
 
 /* Time */
 

@@ -25,7 +25,7 @@ struct bin {
     struct list spans[SPAN_LISTS];
     _Atomic size_t free_blocks;
     _Atomic size_t blocks;   /* free or not */
-    _Atomic size_t taken_at; /* of one of malloc's: its shard's count of takes at its last */
+    _Atomic size_t taken_at; /* of one of malloc's: its shard's taken_bytes when it was last used */
 };
 
 /* Moves a span to the front or the back of a list, or to none. */

@@ -66,23 +66,38 @@ void central_release(struct list *empty) {
 
 /* Taking */
 
-static bool open_span(struct central *central, struct span *span) {
-    if (span->purged && !page_limit_allows(pages_for(span_purged_bytes(span)))) return false;
+/* Blocks of about an OS page or less are dense by nature. */
+static bool is_dense(size_t block_size) { return block_size <= os_page_size + os_page_size / 4; }
+
+/* Sets `*refilled` if the span's pages are worth faulting in at once. */
+static bool open_span(struct central *central, struct span *span, struct span **refilled) {
+    if (span->purged && !page_limit_allows(pages_for(span_purged_bytes(span)))) {
+        central_move(central, span, SPANS_PURGED, false);
+        return false;
+    }
+    if (span->purged > 1 && is_dense(span->block_size)) *refilled = span;
     central_move(central, span, SPANS_OPEN, true);
     span_refill(span);
     span_retag(span);
     return true;
 }
 
-static size_t take_blocks(struct central *central, struct bin *bin, void **blocks, size_t count) {
+static size_t take_and_unlock(struct central *central, struct bin *bin, void **blocks,
+                              size_t count) {
     size_t total = 0;
+    struct span *refilled = NULL;
     for (struct span *span; total < count && (span = bin_first(bin));) {
-        if (unlikely(span->list != SPANS_OPEN || span->purged) && !open_span(central, span)) break;
+        if (unlikely(span->list != SPANS_OPEN || span->purged) &&
+            !open_span(central, span, &refilled))
+            break;
         size_t taken = span_take(span, blocks + total, count - total);
         bin_note_taken(bin, span, taken);
         add_relaxed(&central->out_bytes, taken * span->block_size);
         total += taken;
     }
+    lock_release(&central->lock);
+    if (unlikely(refilled) && PAGE_BYTES % os_page_size == 0)
+        os_prefault(refilled->run.start, run_bytes(&refilled->run));
     return total;
 }
 
@@ -97,12 +112,11 @@ static size_t choose_colour(const struct run *run, size_t size_class) {
     return turn++ * STRIDE % SETS * min_size(places, SETS) / SETS;
 }
 
-/* Blocks of about an OS page or less are dense by nature, and a bin that needs more spans will use
- * them up. */
+/* A bin of dense blocks that needs more spans will use them up. */
 static bool create_span_and_lock(unsigned shard, size_t bin, unsigned flags) {
     struct central *central = &centrals[shard];
     size_t size_class = class_of_bin(bin), size = classes.size[size_class];
-    bool dense = size <= os_page_size + os_page_size / 4;
+    bool dense = is_dense(size);
     if (!dense)
         flags |= density_flags(size_class);
     else if (load_relaxed(&load_relaxed(&central->bins)[bin].blocks) * size > USUAL_SPAN)
@@ -139,11 +153,10 @@ size_t central_take(unsigned shard, size_t bin, void **blocks, size_t count) {
     if (unlikely(!bins) && !(bins = create_bins(central))) return 0;
     size_t taken = 0;
     lock_acquire(&central->lock);
-    add_relaxed(&central->takes, 1);
-    store_relaxed(&bins[bin].taken_at, load_relaxed(&central->takes));
+    add_relaxed(&central->taken_bytes, count * classes.size[class_of_bin(bin)]);
+    store_relaxed(&bins[bin].taken_at, load_relaxed(&central->taken_bytes));
     for (bool found = false;; found = true) {
-        size_t more = take_blocks(central, &bins[bin], blocks + taken, count - taken);
-        lock_release(&central->lock);
+        size_t more = take_and_unlock(central, &bins[bin], blocks + taken, count - taken);
         taken += more;
         if (taken >= (count < 4 ? 1 : count) || (found && !more) || !find_span_and_lock(shard, bin))
             return taken;
@@ -262,22 +275,21 @@ static size_t put_blocks(struct homecoming *home, unsigned shard, void **blocks,
     return (size_t)(strays - blocks);
 }
 
-static bool is_mostly_free(const struct bin *bin, size_t block_size) {
-    size_t free_blocks = load_relaxed(&bin->free_blocks);
-    return free_blocks * 2 > load_relaxed(&bin->blocks) &&
-           free_blocks * block_size > 2 * STACK_MOST_BYTES;
+static size_t blocks_left_if_few(const struct bin *bin, const struct span *span) {
+    size_t free_blocks = load_relaxed(&bin->free_blocks), blocks = load_relaxed(&bin->blocks);
+    bool mostly_free =
+        free_blocks * 2 > blocks && free_blocks * span->block_size > 2 * STACK_MOST_BYTES;
+    return mostly_free ? blocks - free_blocks + 1 : 0;
 }
 
-bool central_return(void **blocks, size_t count) {
-    bool mostly_free = false;
+size_t central_return(void **blocks, size_t count) {
+    size_t left = 0;
     while (count) {
         if (unlikely(!tag_is_small(page_tag(page_of(blocks[0]))))) misuse_double_free(blocks[0]);
         struct central *central = central_lock_span(span_of(blocks[0]));
         struct homecoming home = {.central = central};
         count = put_blocks(&home, (unsigned)(central - centrals), blocks, count);
-        if (home.last)
-            mostly_free |=
-                is_mostly_free(central_bin_of(central, home.last), home.last->block_size);
+        if (home.last) left = blocks_left_if_few(central_bin_of(central, home.last), home.last);
         subtract_relaxed(&central->out_bytes, home.bytes);
         size_t returned = load_relaxed(&central->returned_bytes) + home.bytes;
         store_relaxed(&central->returned_bytes, returned);
@@ -290,7 +302,7 @@ bool central_return(void **blocks, size_t count) {
             metadata_free(record, sizeof(struct survivors));
         if (unlikely(due)) central_purge(PURGE_AFTER_FREES, 4 * PURGE_STEP);
     }
-    return mostly_free;
+    return left;
 }
 
 /* Single blocks */
@@ -314,7 +326,7 @@ UNSYNCHRONISED struct block_info central_inspect(const void *block) {
     unsigned label = atomic_load_explicit(&span->run.label, memory_order_acquire);
     size_t size_class = class_of_bin(label & TAG_BIN_MASK), size = classes.size[size_class];
     size_t offset = (size_t)((const char *)block - span_base(span));
-    size_t index = (size_t)((uint64_t)offset * classes.reciprocal[size_class] >> RECIPROCAL_SHIFT);
+    size_t index = class_index(size_class, offset);
     bool plain = index * size == offset && index < span->capacity &&
                  !(span->inline_bits[index / 64] >> index % 64 & 1) &&
                  !span_may_be_survivor(span, offset);

@@ -21,11 +21,17 @@ void central_start(void);
 /* Takes up to `count` blocks, and at least one unless memory has run out. Returns how many. */
 size_t central_take(unsigned shard, size_t bin, void **blocks, size_t count);
 
-/* Returns blocks of any bins and shards, using the array as scratch. The result says that some went
- * to a large bin which is now mostly free. */
-bool central_return(void **blocks, size_t count);
+/* Returns blocks of any bins and shards, using the array as scratch. If the last went to a large
+ * bin that is now mostly free, the result is about how many blocks are still out of it, and
+ * otherwise 0. */
+size_t central_return(void **blocks, size_t count);
 
 static inline bool tag_is_small(unsigned tag) { return tag_names_bin(tag) || tag == TAG_CHECKED; }
+
+/* The index of the block at this offset from a span's first. */
+ALWAYS_INLINE size_t class_index(size_t size_class, size_t offset) {
+    return (size_t)((uint64_t)offset * classes.reciprocal[size_class] >> RECIPROCAL_SHIFT);
+}
 
 /* What a block of a page with such a tag is. The label is 0 for a survivor. Stops the program
  * unless the address starts a block that is out of its span. */
@@ -41,6 +47,7 @@ void central_watch(const void *block, bool watched);
 /* Purges inside sparse spans, and returns the bytes given back. */
 enum purge_cause {
     PURGE_AFTER_FREES, /* the quiet spans, beyond what the dirty limit has learnt to bear */
+    PURGE_STALE,       /* failing that, those of bins that have fallen out of use */
     PURGE_IDLE,        /* the quiet spans, once a period */
     PURGE_FOR_GROWTH,  /* any, since the heap has had to grow in spite of them */
     PURGE_EVERYTHING,  /* open spans too; it waits for any other purge */

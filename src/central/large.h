@@ -1,7 +1,8 @@
 /* Blocks that have a run of their own. Only its first page is tagged.
  *
- * malloc's blocks start up to 4 KiB into their run, each at another multiple of a cache line, so
- * that equal buffers do not compete for the same sets of the processor's cache. */
+ * When a thread asks malloc for the same size again, the block starts up to 4 KiB into its run, at
+ * another multiple of a cache line each time. Equal buffers then do not compete for the same sets
+ * of the processor's cache. */
 #ifndef TARN_CENTRAL_LARGE_H
 #define TARN_CENTRAL_LARGE_H
 
@@ -34,12 +35,28 @@ static inline size_t large_slack(const struct large *large) {
     return run_bytes(&large->run) - large->size;
 }
 
-/* Places a block of `size` bytes in a run, at the offset that `turn` chooses. */
-ALWAYS_INLINE char *large_place(struct large *large, size_t size, size_t turn) {
-    size_t slack = run_bytes(&large->run) - size;
-    size_t places = slack >= 2 * LARGE_SLACK ? 2 * LARGE_SLACK : LARGE_SLACK;
+/* All zeroes is a beginning. */
+struct stagger {
+    uint32_t sizes[8]; /* some that were asked for lately, by a hash */
+    size_t turn;
+};
+
+ALWAYS_INLINE size_t stagger_slot(size_t size) { return (uint32_t)size * 0x9e3779b9U >> 29; }
+
+/* What the run of a block of this size needs to spare. */
+ALWAYS_INLINE size_t stagger_slack(const struct stagger *stagger, size_t size) {
+    return stagger->sizes[stagger_slot(size)] == (uint32_t)size ? LARGE_SLACK : 0;
+}
+
+/* Places a block of `size` bytes in a run, which has `slack` or more to spare. */
+ALWAYS_INLINE char *large_place(struct large *large, size_t size, size_t slack,
+                                struct stagger *stagger) {
     large->size = large_usable_size(size);
-    large->offset = (uint16_t)(turn * CACHE_LINE & (places - 1));
+    large->offset = 0;
+    stagger->sizes[stagger_slot(size)] = (uint32_t)size;
+    if (!slack) return large->run.start;
+    size_t places = large_slack(large) >= 2 * LARGE_SLACK ? 2 * LARGE_SLACK : LARGE_SLACK;
+    large->offset = (uint16_t)(++stagger->turn * CACHE_LINE & (places - 1));
     return large_block(large);
 }
 

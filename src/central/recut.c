@@ -38,6 +38,20 @@ static size_t capacity_for(const struct span *span, size_t block_size) {
     return min_size(span_room(span) / block_size, SPAN_INLINE_BLOCKS);
 }
 
+static void note_blocked(struct span *span, size_t usable) {
+    span->blocked = min_size((span->capacity - usable) * 16 / span->capacity, 15) & 15;
+}
+
+static void cut_around(struct span *span, size_t block_size, const struct survivors *survivors) {
+    span->block_size = (uint32_t)block_size;
+    span->reciprocal = reciprocal_of(block_size);
+    span->capacity = (uint16_t)capacity_for(span, block_size);
+    fill_bits(span->inline_bits, 0, SPAN_INLINE_BLOCKS, false);
+    span->free_count = (uint16_t)find_free(survivors, block_size / BLOCK_ALIGNMENT, span->capacity,
+                                           span->inline_bits);
+    note_blocked(span, span->free_count);
+}
+
 static size_t granule_of(const struct span *span, const void *block) {
     return (size_t)((const char *)block - span_base(span)) / BLOCK_ALIGNMENT;
 }
@@ -65,6 +79,7 @@ size_t span_free_survivor(struct span *span, const void *block, struct survivors
     size_t end = min_size((first + count - 1) / granules + 1, span->capacity);
     for (size_t index = first / granules; index < end; index++)
         if (!is_overlapped(survivors, index, granules)) span_put_range(span, index, 1);
+    note_blocked(span, find_free(survivors, granules, span->capacity, NULL));
     if (next_bit(survivors->starts, 0, SURVIVOR_GRANULES) == SURVIVOR_GRANULES) {
         *unused = survivors;
         store_relaxed(&span->survivors, NULL);
@@ -72,19 +87,35 @@ size_t span_free_survivor(struct span *span, const void *block, struct survivors
     return size;
 }
 
-bool span_plan_recut(const struct span *span, size_t block_size, struct survivors *plan) {
+/* The survivors that there would be if the span were cut again now. */
+static void list_live(const struct span *span, struct survivors *live) {
     const struct survivors *old = span_survivors(span);
-    size_t bytes = run_bytes(&span->run), granules = span->block_size / BLOCK_ALIGNMENT;
-    if (bytes > USUAL_SPAN || block_size > bytes / 2) return false;
-    if (span_offset(span) && block_size % (2 * CACHE_LINE) == 0) return false; /* may be aligned */
-    *plan = old ? *old : (struct survivors){0};
+    size_t granules = span->block_size / BLOCK_ALIGNMENT;
+    *live = old ? *old : (struct survivors){0};
     for (size_t index = 0; (index = span_find(span, index, false)) < span->capacity; index++) {
         if (old && is_overlapped(old, index, granules)) continue;
-        set_bit(plan->starts, index * granules, true);
-        fill_bits(plan->covered, index * granules, granules, true);
+        set_bit(live->starts, index * granules, true);
+        fill_bits(live->covered, index * granules, granules, true);
     }
+}
+
+void span_copy_gaps(const struct span *span, struct span *copy) {
+    enum { STEP = USUAL_SPAN / SPAN_INLINE_BLOCKS };
+    __builtin_memcpy((void *)copy, span, sizeof *copy);
+    copy->free_bits = copy->inline_bits;
+    if (!span_survivors(span)) return;
+    struct survivors live;
+    list_live(span, &live);
+    cut_around(copy, STEP, &live);
+}
+
+bool span_plan_recut(const struct span *span, size_t block_size, struct survivors *plan) {
+    size_t bytes = run_bytes(&span->run);
+    if (bytes > USUAL_SPAN || block_size > bytes / 2) return false;
+    if (span_offset(span) && block_size % (2 * CACHE_LINE) == 0) return false; /* may be aligned */
+    list_live(span, plan);
     size_t capacity = capacity_for(span, block_size);
-    return 3 * find_free(plan, block_size / BLOCK_ALIGNMENT, capacity, NULL) >= capacity;
+    return 2 * find_free(plan, block_size / BLOCK_ALIGNMENT, capacity, NULL) > capacity;
 }
 
 void span_recut(struct span *span, size_t block_size, const struct survivors *plan,
@@ -96,12 +127,7 @@ void span_recut(struct span *span, size_t block_size, const struct survivors *pl
     }
     *survivors = *plan;
     atomic_store_explicit(&span->survivors, survivors, memory_order_release);
-    span->block_size = (uint32_t)block_size;
-    span->reciprocal = reciprocal_of(block_size);
-    span->capacity = (uint16_t)capacity_for(span, block_size);
-    fill_bits(span->inline_bits, 0, SPAN_INLINE_BLOCKS, false);
-    span->free_count =
-        (uint16_t)find_free(plan, block_size / BLOCK_ALIGNMENT, span->capacity, span->inline_bits);
+    cut_around(span, block_size, plan);
 }
 
 struct span_use span_use(const struct span *span) {

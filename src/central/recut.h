@@ -41,7 +41,11 @@ size_t span_survivor_size(const struct span *span, const void *block);
 /* The same, and it frees the survivor. If that was the last, its record is handed back. */
 size_t span_free_survivor(struct span *span, const void *block, struct survivors **unused);
 
-/* Whether enough of the span would be free in blocks of this size. If so, `plan` is what span_recut
+/* Makes a copy of any of malloc's spans that has the same gaps between live blocks. One that was
+ * cut again gets finer blocks, since most of a block that a survivor overlaps may be free. */
+void span_copy_gaps(const struct span *span, struct span *copy);
+
+/* Whether most of the span would be free in blocks of this size. If so, `plan` is what span_recut
  * needs. */
 bool span_plan_recut(const struct span *span, size_t block_size, struct survivors *plan);
 

@@ -9,6 +9,9 @@
  * the table starts afresh after so many entries, which keeps chance collisions rare. */
 enum { STALE_MISSES = 1024, MOST_ENTRIES = 256 };
 
+/* A stray call from another site does not show that a program has several busy ones. */
+enum { CHANGES_TO_START = 8 };
+
 _Atomic(_Atomic uint8_t *) site_table;
 
 static struct grouping {
@@ -27,7 +30,10 @@ static void consider_starting(size_t size_class, size_t slot) {
     if (last == slot + 1) return;
     store_relaxed(&last_slot[size_class], (uint16_t)(slot + 1));
     static atomic_flag starting = ATOMIC_FLAG_INIT;
-    if (!last || central_counts().spans < SITES_LEAST_HEAP || atomic_flag_test_and_set(&starting))
+    static _Atomic unsigned changes;
+    if (last && load_relaxed(&changes) < CHANGES_TO_START) add_relaxed(&changes, 1);
+    if (load_relaxed(&changes) < CHANGES_TO_START || central_counts().spans < SITES_LEAST_HEAP ||
+        atomic_flag_test_and_set(&starting))
         return;
     size_t table_bytes = (size_t)CLASS_COUNT * SITE_SLOTS;
     char *memory = metadata_allocate_lasting(table_bytes + GROUPED_CLASSES * sizeof *groupings);
@@ -61,8 +67,10 @@ static struct group *choose_group(struct grouping *grouping, uint32_t caller, si
 
 size_t sites_note_miss(unsigned shard, size_t bin, uintptr_t site) {
     size_t size_class = class_of_bin(bin), slot = site % SITE_SLOTS;
-    if (size_class >= GROUPED_CLASSES || !site) return bin;
-    size_t allowed = central_class_bytes(shard, size_class) / BYTES_FOR_A_GROUP;
+    size_t size = classes.size[size_class];
+    if (size > SITES_MOST_BLOCK || size_class >= GROUPED_CLASSES || !site) return bin;
+    size_t allowed =
+        central_class_bytes(shard, size_class) / max_size(BYTES_FOR_A_GROUP, 128 * size);
     _Atomic uint8_t *table = atomic_load_explicit(&site_table, memory_order_acquire);
     if (!table && allowed) consider_starting(size_class, slot);
     if (!table || !allowed) return bin;

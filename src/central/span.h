@@ -23,6 +23,7 @@ struct span {
     uint16_t purged;     /* how many of its OS pages have been, up to UINT16_MAX */
     uint8_t list : 3;    /* see bin.h */
     uint8_t touched : 1; /* a block has come back since the last look at it */
+    uint8_t blocked : 4; /* the sixteenths of its blocks that survivors overlap */
     uint8_t watched;     /* how many of its blocks the sampler follows, or UINT8_MAX for many */
     uint64_t inline_bits[SPAN_INLINE_BLOCKS / 64];
 };

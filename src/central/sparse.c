@@ -29,6 +29,11 @@ static struct bin *next_with_spares(struct central *central, size_t *turn) {
     }
 }
 
+/* How many bytes the shard has handed out since the bin last did. */
+static size_t unused_for(const struct central *central, const struct bin *bin) {
+    return load_relaxed(&central->taken_bytes) - load_relaxed(&bin->taken_at);
+}
+
 /* Borrowing */
 
 struct loan {
@@ -37,11 +42,16 @@ struct loan {
     struct survivors *record; /* a spare one, for cutting a span again */
 };
 
-/* The first open span is left alone, since its shard is taking blocks from it. */
-static struct span *spare_of_bin(struct bin *bin) {
+static bool is_quiet(const struct central *central, const struct bin *bin) {
+    return unused_for(central, bin) > PURGE_STEP;
+}
+
+/* A bin that is in use keeps its first open span, from which it is taking blocks. */
+static struct span *spare_of_bin(struct bin *bin, bool in_use) {
     if (bin->spans[SPANS_SPARSE].first) return (struct span *)bin->spans[SPANS_SPARSE].first;
     struct link *link = bin->spans[SPANS_OPEN].first;
-    for (unsigned probes = 0; link && (link = link->next) && probes < SPANS_PROBED; probes++) {
+    if (link && in_use) link = link->next;
+    for (unsigned probes = 0; link && probes < SPANS_PROBED; probes++, link = link->next) {
         struct span *span = (struct span *)link;
         if (span->free_count * 8 >= span->capacity) return span;
     }
@@ -70,7 +80,8 @@ static struct span *borrow_from(struct central *central, struct bin *bin, struct
     struct survivors plan;
     struct span *span = NULL;
     lock_acquire(&central->lock);
-    span = bin ? spare_of_bin(bin) : spare_of_any_bin(central, loan, &plan);
+    span =
+        bin ? spare_of_bin(bin, !is_quiet(central, bin)) : spare_of_any_bin(central, loan, &plan);
     if (span && span->purged && !page_limit_allows(pages_for(span_purged_bytes(span)))) span = NULL;
     if (span) {
         central_remove(central, span);
@@ -88,7 +99,6 @@ static struct span *borrow_from(struct central *central, struct bin *bin, struct
 /* A bin of a shard that can spare a span of this class, or NULL. The same bin of another shard can
  * if it has a span's worth free. Another call site's must have much free, and be out of use. */
 static struct bin *find_lender(struct central *central, size_t number, bool own_shard) {
-    enum { QUIET_TAKES = 32 };
     struct bin *bins = load_relaxed(&central->bins);
     size_t size_class = class_of_bin(number), size = classes.size[size_class];
     if (!bins) return NULL;
@@ -96,15 +106,14 @@ static struct bin *find_lender(struct central *central, size_t number, bool own_
         load_relaxed(&bins[number].free_blocks) * size > classes.pages[size_class] * PAGE_BYTES)
         return &bins[number];
     if (size_class >= GROUPED_CLASSES || !load_relaxed(&site_table) ||
-        load_relaxed(&central->class_pages[size_class]) * PAGE_BYTES < 2 * STACK_MOST_BYTES)
+        load_relaxed(&central->class_pages[size_class]) * PAGE_BYTES < 2 * USUAL_SPAN)
         return NULL;
     for (size_t other = size_class; other < BIN_COUNT; other += GROUPED_CLASSES) {
         if (class_of_bin(other) != size_class || (other == number && own_shard)) continue;
         struct bin *bin = &bins[other];
         size_t free_blocks = load_relaxed(&bin->free_blocks);
-        if (free_blocks * size > STACK_MOST_BYTES &&
-            free_blocks * 12 > load_relaxed(&bin->blocks) &&
-            load_relaxed(&central->takes) - load_relaxed(&bin->taken_at) > QUIET_TAKES)
+        if (free_blocks * size > USUAL_SPAN / 2 && free_blocks * 12 > load_relaxed(&bin->blocks) &&
+            is_quiet(central, bin))
             return bin;
     }
     return NULL;
@@ -147,7 +156,6 @@ bool central_borrow_and_lock(unsigned shard, size_t bin) {
     lock_acquire(&centrals[shard].lock);
     add_relaxed(&centrals[shard].out_bytes, out_bytes);
     central_add(&centrals[shard], span);
-    span_refill(span);
     span_retag(span);
     return true;
 }
@@ -161,11 +169,6 @@ struct batch {
     struct span *spans[BATCH], copies[BATCH];
 };
 
-/* The end of a span that was cut again may hold a survivor. */
-static size_t free_end(const struct span *span) {
-    return span_survivors(span) ? (size_t)span->capacity * span->block_size : span_room(span);
-}
-
 /* A span that blocks are still coming back to may soon be empty, so it gets a second chance. */
 static void consider(struct central *central, struct span *span, bool only_quiet,
                      struct batch *batch) {
@@ -176,16 +179,15 @@ static void consider(struct central *central, struct span *span, bool only_quiet
         return;
     }
     span->touched = false;
-    size_t gain = excess_over(span_purgeable(span, free_end(span)), span_purged_bytes(span));
+    struct span *copy = &batch->copies[batch->count];
+    span_copy_gaps(span, copy);
+    size_t gain = excess_over(span_purgeable(copy, span_room(copy)), span_purged_bytes(span));
     if (!gain) {
         central_move(central, span, SPANS_PURGED, !span->purged);
         return;
     }
     central_remove(central, span);
     span_retag(span);
-    struct span *copy = &batch->copies[batch->count];
-    __builtin_memcpy((void *)copy, span, sizeof *copy);
-    copy->free_bits = copy->inline_bits;
     batch->spans[batch->count++] = span;
     batch->bytes += gain;
 }
@@ -196,7 +198,7 @@ static size_t purge_batch(struct central *central, struct batch *batch, struct l
     lock_release(&central->lock);
     if (empty->first) central_release(empty);
     for (size_t i = 0; i < count; i++)
-        purged[i] = span_purge_gaps(&batch->copies[i], free_end(&batch->copies[i]));
+        purged[i] = span_purge_gaps(&batch->copies[i], span_room(&batch->copies[i]));
     lock_acquire(&central->lock);
     for (size_t i = 0; i < count; i++) {
         struct span *span = batch->spans[i];
@@ -247,7 +249,8 @@ static size_t purge_shard(struct central *central, enum purge_cause cause, size_
             (size_class >= GROUPED_CLASSES || load_relaxed(&central->class_pages[size_class])))
             total +=
                 purge_list(central, &bins[number], SPANS_OPEN, false, SIZE_MAX, &looks, &empty);
-        if (may_have_sparse)
+        if (may_have_sparse &&
+            (cause != PURGE_STALE || unused_for(central, &bins[number]) > STALE_BIN_BYTES))
             total += purge_list(central, &bins[number], SPANS_SPARSE, cause < PURGE_FOR_GROWTH,
                                 excess_over(wanted, total), &looks, &empty);
     }
@@ -259,8 +262,10 @@ static size_t purge_shard(struct central *central, enum purge_cause cause, size_
 static size_t find_surplus(enum purge_cause cause, size_t sparse) {
     if (cause == PURGE_EVERYTHING) return SIZE_MAX;
     if (sparse <= PURGE_STEP) return 0;
-    size_t held = page_counts().held, rest = excess_over(held * PAGE_BYTES, sparse);
-    size_t retained = min_size(purge_retained(held), sparse / PAGE_BYTES) * PAGE_BYTES;
+    struct page_counts counts = page_counts();
+    size_t held = counts.held, rest = excess_over(held * PAGE_BYTES, sparse);
+    size_t unspent = excess_over(purge_retained(held), counts.dirty); /* the two share one limit */
+    size_t retained = min_size(unspent, sparse / PAGE_BYTES) * PAGE_BYTES;
     if (load_relaxed(&page_settings.retain) != RETAIN_AUTOMATIC) return sparse - retained;
     if (cause != PURGE_AFTER_FREES) return excess_over(sparse, DIRTY_FLOOR + rest / 8);
     return excess_over(sparse - retained, purge_sees_collapse(held) ? 0 : DIRTY_FLOOR + rest / 2);
@@ -269,6 +274,9 @@ static size_t find_surplus(enum purge_cause cause, size_t sparse) {
 size_t central_purge(enum purge_cause cause, size_t most) {
     size_t sparse = central_counts().sparse, total = 0;
     size_t wanted = min_size(find_surplus(cause, sparse), most);
+    if (!wanted && cause == PURGE_AFTER_FREES &&
+        load_relaxed(&page_settings.retain) == RETAIN_AUTOMATIC)
+        wanted = min_size(find_surplus(cause = PURGE_STALE, sparse), most);
     if (cause == PURGE_EVERYTHING)
         lock_acquire(&purge_lock);
     else if (!wanted || !lock_try(&purge_lock))

@@ -11,10 +11,10 @@
 struct central {
     _Alignas(CACHE_LINE) struct lock lock;
     _Atomic(struct bin *) bins; /* BIN_COUNT of them, once the shard has been used */
-    _Atomic size_t span_bytes, out_bytes, returned_bytes;
-    _Atomic size_t sparse_bytes; /* the resident part of the sparse spans */
-    _Atomic size_t spare_bytes;  /* all of the sparse and the purged spans */
-    _Atomic size_t takes;
+    _Atomic size_t span_bytes, out_bytes;
+    _Atomic size_t taken_bytes, returned_bytes; /* ever; they wrap */
+    _Atomic size_t sparse_bytes;                /* the resident part of the sparse spans */
+    _Atomic size_t spare_bytes;                 /* all of the sparse and the purged spans */
     size_t returned_at_purge;
     size_t next_to_lend, next_to_purge;  /* bins, which take turns */
     uint64_t has_spares[BIN_COUNT / 64]; /* a bin's bit is cleared only when it is looked at */
@@ -33,7 +33,7 @@ static inline struct bin *central_bin_of(struct central *central, const struct s
 }
 
 static inline bool span_is_sparse(const struct span *span) {
-    return 3 * span->free_count >= 2 * span->capacity;
+    return 24 * span->free_count >= (16 - span->blocked) * span->capacity;
 }
 
 static inline bool span_is_empty(const struct span *span) {

@@ -30,19 +30,20 @@ ALWAYS_INLINE bool enter_directly(struct tcache *cache) {
 
 void *entry_allocate_slow(size_t size, size_t alignment, unsigned flags, uintptr_t site) {
     bool plain = alignment <= BLOCK_ALIGNMENT && !(flags & CALL_ZEROED) && !load_relaxed(&sampler);
-    if (!plain || self.countdown < countdown_cost(0)) return allocate(size, alignment, flags, site);
+    struct tcache *cache = self.cache; /* that of no thread has a countdown of 0 */
+    if (!plain || cache->countdown < countdown_cost(0))
+        return allocate(size, alignment, flags, site);
     if (self.heap) {
         if (malloc_mode) return allocate(size, alignment, flags, site);
-        self.countdown -= countdown_cost(0);
+        cache->countdown -= countdown_cost(0);
         return private_allocate(self.heap, size, 1, false);
     }
-    struct tcache *cache = self.cache;
     void *block = NULL;
     if (enter_directly(cache) && size > SMALL_MOST && !class_of_aligned(size, 1))
         block = general_take_cached_large(cache, size, false);
     asymmetric_leave(&cache->lock);
     if (!block) return allocate(size, alignment, flags, site);
-    self.countdown -= countdown_cost(0);
+    cache->countdown -= countdown_cost(0);
     return block;
 }
 

@@ -33,7 +33,7 @@ ALWAYS_INLINE void *entry_try_class(size_t size, size_t alignment) {
         return NULL;
     }
     struct stack *stack = &cache->stacks[bin];
-    if (likely(!stack_is_empty(stack)) && likely((self.countdown -= countdown_cost(size)) >= 0))
+    if (likely(!stack_is_empty(stack)) && likely((cache->countdown -= countdown_cost(size)) >= 0))
         block = stack_pop(stack);
     asymmetric_leave(&cache->lock);
     return block;

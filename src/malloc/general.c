@@ -39,9 +39,10 @@ static void *take_small(unsigned shard, size_t size_class) {
 }
 
 static void *take_large(unsigned shard, size_t size, size_t alignment, bool zeroed) {
-    static THREAD_LOCAL size_t turn;
+    static THREAD_LOCAL struct stagger without_cache;
+    struct stagger *stagger = self.cache == &no_tcache ? &without_cache : &self.cache->stagger;
     bool staggered = alignment <= CACHE_LINE;
-    size_t slack = staggered ? LARGE_SLACK : 0;
+    size_t slack = staggered ? stagger_slack(stagger, size) : 0;
     struct tcache *cache = staggered ? thread_enter_cache() : NULL;
     char *block = cache ? general_take_cached_large(cache, size, zeroed) : NULL;
     if (cache && !block) large_cache_note_miss(cache, pages_for(size + slack));
@@ -49,11 +50,11 @@ static void *take_large(unsigned shard, size_t size, size_t alignment, bool zero
     if (block && zeroed) page_clear(block, large_usable_size(size));
     if (block) return block;
 
-    uintptr_t source = self.site * MOST_SHARDS + shard + CLASS_COUNT;
+    uintptr_t source = self.site + CLASS_COUNT;
     thread_tick();
     struct large *large = large_take(shard, size + slack, alignment, zeroed, source);
     if (!large) return NULL;
-    block = staggered ? large_place(large, size, turn++) : large->run.start;
+    block = staggered ? large_place(large, size, slack, stagger) : large->run.start;
     if (large->run.state != RUN_DIRTY && (size < TRUSTED_BLOCK || zeroed))
         density_note(source, &large->run, block, size);
     page_mark(run_first(&large->run), &large->run, TAG_LARGE);

@@ -31,11 +31,11 @@ void general_count_slack(const struct large *large, size_t sign);
 /* A block from the large cache, which the caller is inside; or NULL. That cache is small, so to hit
  * often it hands out runs up to half as long again. */
 ALWAYS_INLINE void *general_take_cached_large(struct tcache *cache, size_t size, bool zeroed) {
-    if (size > LARGE_CACHE_MOST_BLOCK - LARGE_SLACK) return NULL;
-    size_t pages = pages_for(size + LARGE_SLACK);
+    size_t slack = stagger_slack(&cache->stagger, size), pages = pages_for(size + slack);
+    if (size - 1 >= LARGE_CACHE_MOST_BLOCK - slack) return NULL;
     struct large *large = large_cache_take(&cache->large, pages, zeroed ? 0 : pages / 2);
     if (!large) return NULL;
-    char *block = large_place(large, size, cache->large.turn++);
+    char *block = large_place(large, size, slack, &cache->stagger);
     add_relaxed(&cache->large_slack, large_slack(large));
     return block;
 }

@@ -87,7 +87,7 @@ static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
         if (moved != block) return moved;
     }
     unsigned shard = thread_shard(), attempt = 0;
-    uintptr_t source = self.site * MOST_SHARDS + shard + CLASS_COUNT;
+    uintptr_t source = self.site + CLASS_COUNT;
     general_count_slack(large, SIZE_MAX);
     while (!(resized = large_resize(shard, large, size, source)))
         if (!maintenance_make_room(size, attempt++)) break;
@@ -98,14 +98,25 @@ static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
     return note_move(block, large_block(resized), turns + turns % 2);
 }
 
-void *general_resize(void *block, size_t size) {
-    unsigned tag = (unsigned)address_tag(block);
-    if (!tag_is_small(tag)) {
-        if (unlikely(!tag) && guarded_owns(block)) return guarded_resize(block, size);
-        return tag_is_private(tag) ? private_resize(block, size) : resize_large(block, tag, size);
-    }
-    struct block_info info = central_inspect(block);
+ALWAYS_INLINE void *resize_small(void *block, struct block_info info, size_t size) {
     if (unlikely(block_is_marked(block))) misuse_double_free(block);
     if (size > info.size) return grow_small(block, info, size);
     return general_is_worth_shrinking(info.size, size) ? shrink_by_moving(block, size) : block;
+}
+
+static NOINLINE void *resize_other(void *block, unsigned tag, size_t size) {
+    if (tag_is_small(tag)) return resize_small(block, central_inspect(block), size);
+    if (!tag && guarded_owns(block)) return guarded_resize(block, size);
+    return tag_is_private(tag) ? private_resize(block, size) : resize_large(block, tag, size);
+}
+
+/* A tag that names a bin is right for the block, even if its span is cut again meanwhile. */
+void *general_resize(void *block, size_t size) {
+    unsigned tag = (unsigned)address_tag(block);
+    if (unlikely(!tag_names_bin(tag))) return resize_other(block, tag, size);
+    size_t size_class = class_of_bin(tag & TAG_BIN_MASK);
+    size_t offset = (size_t)((char *)block - span_base(span_of(block)));
+    if (unlikely(class_index(size_class, offset) * classes.size[size_class] != offset))
+        return resize_other(block, tag, size);
+    return resize_small(block, (struct block_info){tag, classes.size[size_class]}, size);
 }

@@ -6,6 +6,7 @@
 #include "os/process.h"
 #include "page/page.h"
 #include "tcache/registry.h"
+#include "tcache/transfer.h"
 
 THREAD_LOCAL struct thread self = {.cache = &no_tcache};
 _Atomic(const struct sampler *) sampler;
@@ -27,16 +28,22 @@ void thread_choose_path(void) {
 
 /* The next allocation reads the clock. */
 static void end_burst(void) {
-    self.counted_from -= self.countdown - (self.countdown < 0 ? -1 : 0);
-    self.countdown = self.countdown < 0 ? -1 : 0;
+    ptrdiff_t *countdown = thread_countdown(), left = *countdown < 0 ? -1 : 0;
+    self.counted_from -= *countdown - left;
+    *countdown = left;
     self.burst = -self.counted_from;
 }
+
+static void read_clock(void);
 
 struct tcache *thread_reopen_cache(void) {
     struct tcache *cache = self.cache;
     bool nudged;
     if (!tcache_open(cache, gates_for(cache), &nudged)) return NULL;
-    if (nudged) end_burst();
+    if (nudged) {
+        end_burst();
+        read_clock();
+    }
     if (asymmetric_enter(&cache->lock)) return cache;
     asymmetric_leave(&cache->lock);
     return NULL;
@@ -53,6 +60,7 @@ static NOINLINE void make_cache(void) {
     if (inherited) shard_leave(shard);
     self.shard = cache->shard;
     self.cache = cache;
+    cache->countdown = self.countdown;
     self.reviewed_at = self.read_at;
     store_relaxed(&cache->active_at, self.read_at);
 }
@@ -70,30 +78,27 @@ static bool is_due(_Atomic uint32_t *last, uint32_t now, uint32_t interval) {
 static uint32_t sweep_interval(void) { return PAUSE_MS / 2 + (uint32_t)(tcaches_created() / 256); }
 
 static void review_cache(uint32_t now) {
-    static _Atomic uint32_t last_theft;
     uint32_t elapsed = now - self.reviewed_at;
-    bool reviews = elapsed >= PERIOD_MS / 2;
     struct tcache *cache = thread_enter_cache();
     if (!cache) return;
-    if (reviews) {
+    cache->refusals = 0;
+    if (elapsed >= PERIOD_MS / 2) {
         self.reviewed_at = now;
         elapsed >= PERIOD_MS ? tcache_flush(cache) : tcache_review(cache);
     }
-    bool starved = cache->starved;
-    cache->starved = false;
     asymmetric_leave(&cache->lock);
-    if (starved && is_due(&last_theft, now, sweep_interval()))
-        tcaches_drain_idle(cache, now, PAUSE_MS / 2);
 }
 
-/* Returns how far the clock has moved for this thread. */
-static uint32_t read_clock(void) {
-    if (self.reading_clock) return 0;
+static void read_clock(void) {
+    static _Atomic uint32_t last_theft;
+    if (self.reading_clock) return;
     self.reading_clock = true;
     uint32_t now = os_milliseconds(), elapsed = now - self.read_at;
     self.read_at = now;
     if (self.cache == &no_tcache && self.stage != THREAD_ENDED && self.slow_calls >= UNCACHED_CALLS)
         make_cache();
+    if (self.cache->refusals >= REFUSALS_TO_STEAL && is_due(&last_theft, now, sweep_interval()))
+        tcaches_drain_idle(self.cache, now, PAUSE_MS / 2);
     if (elapsed) {
         if (self.cache != &no_tcache) store_relaxed(&self.cache->active_at, now);
         if (elapsed > PAUSE_MS) end_burst();
@@ -101,7 +106,6 @@ static uint32_t read_clock(void) {
         maintenance_by_clock(now);
     }
     self.reading_clock = false;
-    return elapsed;
 }
 
 void thread_rearm(void) {
@@ -112,14 +116,13 @@ void thread_rearm(void) {
                          (size_t)(self.until_sample > 0 ? self.until_sample : 0) / BLOCK_ALIGNMENT);
     units =
         min_size(units, (size_t)(self.until_guard > 0 ? self.until_guard : 0) / BLOCK_ALIGNMENT);
-    self.countdown = self.counted_from = (ptrdiff_t)units;
+    *thread_countdown() = self.counted_from = (ptrdiff_t)units;
 }
 
 bool thread_countdown_ends(void) {
-    ptrdiff_t spent = self.counted_from - self.countdown;
+    ptrdiff_t spent = self.counted_from - *thread_countdown();
     bool sampling = atomic_load_explicit(&sampler, memory_order_acquire);
-    self.countdown = self.counted_from = 0;
-    self.slow_frees = 0;
+    *thread_countdown() = self.counted_from = 0;
     if (self.burst < (ptrdiff_t)CLOCK_MOST_BYTES) self.burst += spent;
     if (self.until_guard >= 0) self.until_guard -= spent * (ptrdiff_t)BLOCK_ALIGNMENT;
     if (sampling) self.until_sample -= spent * (ptrdiff_t)BLOCK_ALIGNMENT;
@@ -129,6 +132,7 @@ bool thread_countdown_ends(void) {
 }
 
 void thread_tick(void) {
+    self.slow_frees = 0;
     if (unlikely(++self.slow_calls % CLOCK_SLOW_CALLS == 0)) read_clock();
     size_t growth = load_relaxed(&page_growth);
     if (likely(growth == self.growth_seen)) return;
@@ -140,8 +144,9 @@ void thread_tick(void) {
  * next allocation reads the clock, in this thread and in any that is quiet now. */
 void thread_tick_after_free(size_t size) {
     static _Atomic uint32_t last_nudge;
+    unsigned frees = self.slow_frees + 1 + (unsigned)min_size(size / USUAL_SPAN, CLOCK_SLOW_CALLS);
     thread_tick();
-    self.slow_frees += 1 + (unsigned)min_size(size / USUAL_SPAN, CLOCK_SLOW_CALLS);
+    self.slow_frees = frees;
     if (likely(self.slow_frees <= CLOCK_SLOW_CALLS)) return;
     self.slow_frees = 0;
     end_burst();
@@ -171,8 +176,10 @@ static void thread_end(void) {
     if (cache) {
         tcache_empty(cache);
         asymmetric_leave(&cache->lock);
+        transfer_flush();
     }
     cache = self.cache;
+    self.countdown = *thread_countdown();
     self.stage = THREAD_ENDED;
     self.cache = &no_tcache;
     if (cache != &no_tcache) tcache_vacate(cache);

@@ -14,7 +14,7 @@ enum thread_stage { THREAD_NEW, THREAD_JOINED, THREAD_ENDED };
 
 extern INTERNAL THREAD_LOCAL struct thread {
     struct tcache *cache;   /* its own, or no_tcache */
-    ptrdiff_t countdown;    /* in units of 16 bytes; it is never negative between two calls */
+    ptrdiff_t countdown;    /* while it has no cache: see thread_countdown */
     ptrdiff_t counted_from; /* what it was last set to */
     ptrdiff_t burst;        /* what has been counted since the thread last paused */
     ptrdiff_t until_sample; /* in bytes; see malloc/hooks.h */
@@ -30,6 +30,12 @@ extern INTERNAL THREAD_LOCAL struct thread {
     bool refused; /* see tarn_process_refused */
 } self;
 
+/* In units of 16 bytes. It is never negative between two calls. A hit finds it in the cache, since
+ * a store to a thread-local variable would hold up the next call's load of another. */
+ALWAYS_INLINE ptrdiff_t *thread_countdown(void) {
+    return self.cache == &no_tcache ? &self.countdown : &self.cache->countdown;
+}
+
 /* What an allocation of a class takes off the countdown. */
 ALWAYS_INLINE ptrdiff_t countdown_cost(size_t size) { return (ptrdiff_t)granules_of(size); }
 
@@ -37,8 +43,9 @@ ALWAYS_INLINE ptrdiff_t countdown_cost(size_t size) { return (ptrdiff_t)granules
  * which thread_rearm follows. No lock is held, and this may allocate. */
 bool thread_countdown_ends(void);
 ALWAYS_INLINE bool thread_count(size_t size) {
-    if (self.countdown >= 0) self.countdown -= countdown_cost(size <= SMALL_MOST ? size : 0);
-    return unlikely(self.countdown < 0) && thread_countdown_ends();
+    ptrdiff_t *countdown = thread_countdown();
+    if (*countdown >= 0) *countdown -= countdown_cost(size <= SMALL_MOST ? size : 0);
+    return unlikely(*countdown < 0) && thread_countdown_ends();
 }
 void thread_rearm(void);
 

@@ -11,9 +11,12 @@ enum { SOURCE_BITS = 8, SAMPLES = 8, LEAST_SCORE = -2 };
 static struct evidence {
     _Atomic uintptr_t source, block; /* the block is 0 once it has been looked at */
     _Atomic size_t size;
-    _Atomic size_t unseen; /* bytes that may still be handed out before the next look */
-    _Atomic int score;     /* above 0 for dense */
+    _Atomic uintptr_t thread; /* that got the block; for any other it may not be written yet */
+    _Atomic size_t unseen;    /* bytes that may still be handed out before the next look */
+    _Atomic int score;        /* above 0 for dense */
 } table[1 << SOURCE_BITS];
+
+static uintptr_t this_thread(void) { return (uintptr_t)&locks_bypassed; }
 
 static struct evidence *evidence_of(uintptr_t source) {
     return &table[source * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SOURCE_BITS)];
@@ -37,7 +40,7 @@ unsigned density_flags(uintptr_t source) {
     if (load_relaxed(&evidence->source) != source) return PAGE_LAZY;
     uintptr_t block = load_relaxed(&evidence->block);
     int score = load_relaxed(&evidence->score);
-    if (unlikely(block)) {
+    if (unlikely(block) && load_relaxed(&evidence->thread) == this_thread()) {
         store_relaxed(&evidence->block, 0);
         if (is_dense(block, load_relaxed(&evidence->size)))
             score += score < 1;
@@ -60,9 +63,13 @@ void density_note(uintptr_t source, const struct run *run, const char *block, si
         store_relaxed(&evidence->score, 0);
         unseen = 0;
     }
-    bool due = unseen <= run_bytes(run);
-    store_relaxed(&evidence->unseen, due ? DENSITY_INTERVAL : unseen - run_bytes(run));
+
+    /* A block that is waiting for its thread keeps its place for a while longer. */
+    size_t patience = load_relaxed(&evidence->block) && unseen ? 0 : 3 * DENSITY_INTERVAL;
+    bool due = unseen <= run_bytes(run) + patience;
+    store_relaxed(&evidence->unseen, due ? 4 * DENSITY_INTERVAL : unseen - run_bytes(run));
     if (!due) return;
+    store_relaxed(&evidence->thread, this_thread());
     store_relaxed(&evidence->size, size);
     store_relaxed(&evidence->block, (uintptr_t)block);
 }

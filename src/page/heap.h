@@ -27,7 +27,8 @@ struct page_heap {
     _Alignas(CACHE_LINE) struct lock lock;
     unsigned number;
     _Atomic size_t taken, free[RUN_STATES];
-    size_t traffic;     /* released or made resident since the last look at the limits */
+    size_t traffic; /* made resident, or released and not taken again, since the last look at the
+                       limits */
     size_t lowest_used; /* the fewest dirty and muzzy pages of this period */
     unsigned period;
     size_t spare_count;

@@ -12,6 +12,7 @@ static struct {
     _Atomic size_t base;            /* where the heap would like to start, or 0 */
     _Atomic size_t first_gap;       /* a hint: everything from `base` up to here is mapped */
     _Atomic size_t seams;
+    _Atomic unsigned mappers; /* threads that are mapping now */
 } space;
 
 static _Atomic uint8_t *flags_of(size_t page) {
@@ -101,10 +102,8 @@ static struct page_range map_in_gap(size_t needed, size_t wanted) {
     return (struct page_range){0};
 }
 
-struct page_range huge_map(size_t pages) {
-    size_t needed = align_up(pages, HUGE_PAGE_PAGES);
-    size_t step = align_up(clamp_size(huge_mapped_pages() / 4, 1, ZONE_PAGES), HUGE_PAGE_PAGES);
-    for (size_t wanted = max_size(needed, step);; wanted = needed) {
+static struct page_range map_anywhere(size_t needed, size_t wanted) {
+    for (;; wanted = needed) {
         struct page_range range = map_in_gap(needed, wanted);
         if (range.end) return range;
         void *start = os_map(wanted * PAGE_BYTES, HUGE_PAGE_BYTES);
@@ -112,6 +111,18 @@ struct page_range huge_map(size_t pages) {
         if (wanted == needed) return range;
     }
 }
+
+/* The first of several threads maps ahead for all. */
+struct page_range huge_map(size_t pages) {
+    size_t needed = align_up(pages, HUGE_PAGE_PAGES);
+    size_t step = align_up(clamp_size(huge_mapped_pages() / 4, 1, ZONE_PAGES), HUGE_PAGE_PAGES);
+    bool first = !atomic_fetch_add(&space.mappers, 1);
+    struct page_range range = map_anywhere(needed, first ? max_size(needed, step) : needed);
+    atomic_fetch_sub(&space.mappers, 1);
+    return range;
+}
+
+void huge_reset_in_child(void) { store_relaxed(&space.mappers, 0); }
 
 void huge_publish(struct page_range range, bool mapped) {
     change_flags(range, mapped ? HUGE_MAPPED : HUGE_MAPPED | HUGE_ADVISED | HUGE_BACKED, mapped);

@@ -63,4 +63,6 @@ size_t huge_next_mapped(size_t page);
 
 size_t huge_mapped_pages(void);
 
+void huge_reset_in_child(void);
+
 #endif

@@ -16,6 +16,7 @@ _Atomic size_t page_growth;
 
 static _Atomic size_t purged_inside; /* bytes */
 static _Atomic size_t admitted;      /* pages that the limit has let through, and not yet taken */
+static _Atomic size_t opening;       /* pages on their way to become fresh runs */
 
 struct request {
     size_t pages, alignment;
@@ -132,6 +133,7 @@ static void claim_and_unlock(struct page_heap *heap, struct place place, struct 
     page_heap_cut(heap, place, request->pages, &request->cut);
     add_relaxed(&heap->taken, request->pages);
     discharge(request);
+    heap->traffic = excess_over(heap->traffic, range_pages(request->cut.used));
     if (likely(!request->cut.clean.end))
         page_heap_unlock(heap);
     else
@@ -167,9 +169,9 @@ static bool take_from_others(struct page_heap *own, struct request *request, uns
     return request->cut.run;
 }
 
-/* Each shard may have a partly used huge page, until those add up to a good part of the heap. */
+/* Small shards share one partly used huge page, and each has its own once the heap is large. */
 static bool has_many_fresh_pages(void) {
-    size_t fresh = 0, taken = 0;
+    size_t fresh = load_relaxed(&opening), taken = 0;
     EACH_PAGE_HEAP(heap) {
         fresh += load_relaxed(&heap->free[RUN_FRESH]);
         taken += load_relaxed(&heap->taken);
@@ -227,12 +229,10 @@ static bool grow_heap(struct page_heap *heap, const struct request *request) {
     return heap_revive(page_pool()) || accept_mapping(huge_map(needed));
 }
 
-static bool may_be_huge(const struct page_heap *heap, size_t pages, unsigned flags) {
+static bool may_be_huge(size_t pages, unsigned flags) {
     enum huge_pages policy = load_relaxed(&page_settings.huge_pages);
     if (policy == HUGE_PAGES_OFF || (flags & PAGE_LAZY && policy != HUGE_PAGES_ON)) return false;
-    size_t size = policy == HUGE_PAGES_ON || heap == page_pool() ? page_counts().held
-                                                                 : load_relaxed(&heap->taken);
-    return size + pages >= HUGE_PAGE_LEAST_HEAP / PAGE_BYTES && huge_pages_exist();
+    return page_counts().held + pages >= HUGE_PAGE_LEAST_HEAP / PAGE_BYTES && huge_pages_exist();
 }
 
 /* Clean holes between a shard's runs cost page faults and can only get small pages, so requests
@@ -256,14 +256,17 @@ static NOINLINE void take_slow(struct page_heap *heap, struct request *request, 
         refill(heap, whole, USED_RUNS, false) && take_from(heap, request, resident))
         return;
     if (take_from_others(heap, request, USED_RUNS) || request->flags & PAGE_RESIDENT_ONLY) return;
-    if (resident & FRESH_RUNS && has_many_fresh_pages() &&
-        take_from_others(heap, request, FRESH_RUNS))
-        return;
+    bool frugal = resident & FRESH_RUNS && has_many_fresh_pages();
+    if (frugal && take_from_others(heap, request, FRESH_RUNS)) return;
 
-    request->huge = may_be_huge(heap, request->pages, request->flags);
+    /* Threads that run dry together must not open a huge page each. */
+    request->huge = may_be_huge(request->pages, request->flags) &&
+                    !(frugal && in_shard && load_relaxed(&opening));
     if (request->huge && in_shard && huge_seams_allow(2)) {
+        atomic_fetch_add(&opening, whole);
         if (!refill(heap, whole, CLEAN_RUNS, true) && accept_mapping(huge_map(whole)))
             refill(heap, whole, CLEAN_RUNS, true);
+        atomic_fetch_sub(&opening, whole);
         if (take_from(heap, request, resident | FRESH_RUNS)) return;
     }
     unsigned states = resident | CLEAN_RUNS | (request->huge ? FRESH_RUNS : 0);
@@ -384,7 +387,7 @@ static bool take_following(struct page_heap *heap, struct run *run, struct reque
 }
 
 static bool extend(struct page_heap *heap, struct run *run, size_t pages, unsigned flags) {
-    struct request request = {.pages = pages - run->pages, .huge = may_be_huge(heap, pages, flags)};
+    struct request request = {.pages = pages - run->pages, .huge = may_be_huge(pages, flags)};
     size_t edge, end = run_first(run) + pages;
     bool done = admit(&request);
     if (done && !take_following(heap, run, &request, &edge))
@@ -423,6 +426,12 @@ void page_note_refilled(size_t bytes) {
 }
 
 /* The whole layer */
+
+void pages_reset_in_child(void) {
+    store_relaxed(&admitted, 0);
+    store_relaxed(&opening, 0);
+    huge_reset_in_child();
+}
 
 void page_each_run(void (*visit)(struct run *, void *context), void *context) {
     for (size_t page = 0; (page = huge_next_mapped(page));) {

@@ -78,6 +78,9 @@ extern INTERNAL _Atomic size_t page_growth;
 /* Visits every run in address order. The caller holds every lock. */
 void page_each_run(void (*visit)(struct run *, void *context), void *context);
 
+/* Forgets the requests that other threads had in progress. */
+void pages_reset_in_child(void);
+
 void page_each_lock(void (*action)(struct lock *));
 
 /* How often the pool's lock has been taken. */

@@ -6,10 +6,13 @@
 #include "page/purge.h"
 #include "runtime/world.h"
 #include "tcache/registry.h"
+#include "tcache/transfer.h"
 
 /* Under world_lock. */
 static tarn_limit_callback *limit_callback;
 static void *limit_context;
+
+static _Atomic size_t resident_peak; /* in pages, of this period */
 
 /* What the caches of idle threads release has been idle too, so they are drained first. */
 void maintenance_by_clock(uint32_t now) {
@@ -19,17 +22,21 @@ void maintenance_by_clock(uint32_t now) {
     if (elapsed < PERIOD_MS || overtaken) return;
     if (!atomic_compare_exchange_strong(&last_time, &then, now) || !then) return;
     tcaches_drain_idle(self.cache, now, PERIOD_MS / 2);
+    transfer_flush();
     purge_idle(elapsed / PERIOD_MS);
     central_purge(PURGE_IDLE, 16 * MOST_DIRTY_FRAGMENTS);
+    store_relaxed(&resident_peak, page_counts().resident);
 }
 
+/* Pages that only take the place of others, as when purged spans are used again, are no reason to
+ * purge more. */
 void maintenance_after_growth(void) {
-    static _Atomic size_t seen;
-    size_t growth = load_relaxed(&page_growth), before = load_relaxed(&seen);
-    if (growth - before - 1 > SIZE_MAX / 2) return;
-    if (atomic_compare_exchange_strong(&seen, &before, growth))
-        central_purge(PURGE_FOR_GROWTH,
-                      2 * min_size(growth - before, ZONE_BYTES / PAGE_BYTES) * PAGE_BYTES);
+    size_t resident = page_counts().resident, peak = load_relaxed(&resident_peak);
+    if (resident <= peak || !atomic_compare_exchange_strong(&resident_peak, &peak, resident))
+        return;
+    size_t growth = min_size(resident - peak, ZONE_BYTES / PAGE_BYTES) * PAGE_BYTES;
+    if (central_purge(PURGE_FOR_GROWTH, growth))
+        store_relaxed(&resident_peak, max_size(peak, page_counts().resident));
 }
 
 /* Releasing runs may purge by itself. */

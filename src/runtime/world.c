@@ -11,6 +11,7 @@
 #include "runtime/hooks.h"
 #include "runtime/watch.h"
 #include "tcache/registry.h"
+#include "tcache/transfer.h"
 
 #include <string.h>
 #include <tarn/malloc.h>
@@ -40,6 +41,7 @@ static void each_lock_within(void (*action)(struct lock *)) {
     action(&drain_lock);
     action(&purge_lock);
     action(&tcaches_lock);
+    transfer_each_lock(action);
     central_each_lock(action);
     page_each_lock(action);
     metadata_each_lock(action);
@@ -109,6 +111,7 @@ static void after_fork_in_child(void) {
     if (!stopped_for_fork) return;
     private_reset_in_child();
     threads_reset_in_child();
+    pages_reset_in_child();
     world_resume();
 }
 

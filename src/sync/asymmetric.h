@@ -55,9 +55,17 @@ static inline void asymmetric_close(struct asymmetric_lock *lock) {
     lock->closing = true;
 }
 
-/* Ends `closing` in a chain of locks, with one barrier. Unless `patient`, it leaves those whose
- * owner is inside as they are. */
-void asymmetric_await(struct asymmetric_lock *chain, bool patient);
+/* Comes between closing locks and asking whether they are shut. It needs no exclusion. */
+void asymmetric_barrier(void);
+
+/* Whether the lock is closed and its owner is outside. */
+static inline bool asymmetric_is_shut(struct asymmetric_lock *lock) {
+    if (lock->closing) lock->closing = atomic_load_explicit(&lock->busy, memory_order_acquire);
+    return !lock->closing && !atomic_load_explicit(&lock->open, memory_order_acquire);
+}
+
+/* Waits until a chain of closed locks is shut, with one barrier. */
+void asymmetric_await(struct asymmetric_lock *chain);
 
 /* Closes a chain of locks, except `own`, and waits until no owner is inside. */
 void asymmetric_close_all(struct asymmetric_lock *chain, const struct asymmetric_lock *own);

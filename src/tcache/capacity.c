@@ -16,13 +16,13 @@ static size_t budget(void) {
 }
 
 /* Half of the budget is kept for modest caches, so that a few busy threads cannot take it all. */
-bool capacity_may_grow(struct tcache *cache, size_t more) {
+bool capacity_may_grow(struct tcache *cache, size_t more, size_t misses) {
     size_t wanted = load_relaxed(&cache->capacity) + more;
     if (wanted <= CACHE_LEAST_CAPACITY || wanted > CACHE_MOST_CAPACITY)
         return wanted <= CACHE_LEAST_CAPACITY;
     bool modest = wanted <= budget() / max_size(load_relaxed(&payers), 1) / 2;
     bool possible = load_relaxed(&charged) + more <= (modest ? budget() : budget() / 2);
-    cache->starved |= !possible;
+    if (!possible) cache->refusals += (unsigned)misses;
     return possible;
 }
 

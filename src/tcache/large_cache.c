@@ -40,9 +40,9 @@ void large_cache_note_miss(struct tcache *cache, size_t pages) {
     if (pages > LONGEST_CACHED || !large->spills) return;
     large->spills--;
     if (large->regrets++ < (large->capacity + pages) / PAGES_WORTH_A_MISS) return;
-    large->regrets = 0;
-    if (capacity_may_grow(cache, pages * PAGE_BYTES))
+    if (capacity_may_grow(cache, pages * PAGE_BYTES, large->regrets))
         large_cache_resize(cache, large->capacity + pages);
+    large->regrets = 0;
 }
 
 bool large_cache_overflow(struct tcache *cache, struct large *block) {
@@ -58,7 +58,7 @@ bool large_cache_overflow(struct tcache *cache, struct large *block) {
 
 void large_cache_review(struct tcache *cache, bool greedy) {
     struct large_cache *large = &cache->large;
-    bool used = large->turn != large->turn_at_review;
-    large->turn_at_review = large->turn;
+    bool used = large->used;
+    large->used = false;
     if (!used || greedy) large_cache_resize(cache, used ? large->capacity / 2 : 0);
 }

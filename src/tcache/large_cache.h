@@ -20,8 +20,7 @@ struct large_cache {
     uint64_t occupied;    /* a bit for each list that has runs */
     _Atomic size_t pages; /* may be read at any time, as a hint */
     size_t capacity;
-    size_t turn; /* staggers the blocks; it counts allocations */
-    size_t turn_at_review;
+    bool used;              /* since the last review */
     size_t spills, regrets; /* blocks that it let go, and that it missed after that */
     unsigned next_victim;
     struct link heads[LONGEST_CACHED]; /* by length, less one */
@@ -43,6 +42,7 @@ ALWAYS_INLINE struct large *large_cache_take(struct large_cache *cache, size_t p
     struct large *large = large_cache_pop_newest(cache, pages - 1 + lowest_bit(fitting));
     assume(large);
     store_relaxed(&large->cached, false);
+    cache->used = true;
     return large;
 }
 

@@ -3,6 +3,7 @@
 #include "meta/metadata.h"
 #include "os/barrier.h"
 #include "tcache/capacity.h"
+#include "tcache/transfer.h"
 
 #include <string.h>
 
@@ -115,40 +116,42 @@ void tcaches_nudge(const struct tcache *own, uint32_t now) {
 
 /* Draining */
 
-/* Adds a claimed cache to a chain. One whose owner cannot be shut out is asked instead. */
-static struct asymmetric_lock *close_into(struct asymmetric_lock *chain, struct tcache *cache) {
+/* Closes a claimed cache, and adds it to a chain. One whose owner cannot be shut out is asked to
+ * drain itself instead. */
+static bool close_into(struct asymmetric_lock **chain, struct tcache *cache) {
     close_claimed(cache);
     if (cache->lock.closing && !os_barrier_available) {
         cache->drain_wanted = true;
-        unclaim(cache);
-        return chain;
+        return false;
     }
-    cache->lock.next = chain;
-    return &cache->lock;
+    cache->lock.next = *chain;
+    *chain = &cache->lock;
+    return true;
 }
 
-static void drain_chain(struct asymmetric_lock *chain, bool patient) {
-    asymmetric_await(chain, patient);
-    while (chain) {
-        struct tcache *cache = (struct tcache *)chain;
-        chain = chain->next;
-        if (!cache->lock.closing) tcache_flush(cache);
-        unclaim(cache);
-    }
-}
-
-/* A thread that holds every lock must not wait for an owner, which may be waiting for one. */
+/* This claims one cache at a time, so that it holds up nobody if it is preempted. Only the holder
+ * of drain_lock closes other threads' caches, so one that is closed after the barrier either was
+ * before it, or its owner has closed it.
+ *
+ * A thread that holds every lock must not wait for an owner, which may be waiting for one. */
 void tcaches_drain_idle(const struct tcache *own, uint32_t now, uint32_t milliseconds) {
     struct asymmetric_lock *chain = NULL;
+    bool needs_barrier = false;
     if (locks_bypassed || !lock_try(&drain_lock)) return;
     EACH_TCACHE(cache) {
         int32_t idle = (int32_t)(now - load_relaxed(&cache->active_at));
-        if (cache != own && load_relaxed(&cache->capacity) &&
-            (idle >= (int32_t)milliseconds || idle < -(int32_t)milliseconds - PERIOD_MS) &&
-            claim(cache))
-            chain = close_into(chain, cache);
+        bool stale = idle >= (int32_t)milliseconds || idle < -(int32_t)milliseconds - PERIOD_MS;
+        if (cache == own || !stale || !load_relaxed(&cache->capacity) || !claim(cache)) continue;
+        needs_barrier |= close_into(&chain, cache) && cache->lock.closing;
+        unclaim(cache);
     }
-    drain_chain(chain, false);
+    if (needs_barrier) asymmetric_barrier();
+    for (; chain; chain = chain->next) {
+        struct tcache *cache = (struct tcache *)chain;
+        if (!claim(cache)) continue;
+        if (asymmetric_is_shut(chain)) tcache_flush(cache);
+        unclaim(cache);
+    }
     lock_release(&drain_lock);
 }
 
@@ -160,9 +163,14 @@ void tcaches_drain_all(struct tcache *own) {
         if (!load_relaxed(&cache->capacity) || (locks_bypassed && cache != own)) continue;
         for (unsigned spins = 0; !claim(cache); spins++)
             spins < LOCK_SPINS ? cpu_relax() : os_sleep(1);
-        chain = close_into(chain, cache);
+        if (!close_into(&chain, cache)) unclaim(cache);
     }
-    drain_chain(chain, true);
+    asymmetric_await(chain);
+    for (; chain; chain = chain->next) {
+        tcache_flush((struct tcache *)chain);
+        unclaim((struct tcache *)chain);
+    }
+    transfer_flush();
     lock_release(&drain_lock);
 }
 
@@ -170,6 +178,7 @@ void tcaches_drain_all(struct tcache *own) {
 
 size_t tcaches_count(size_t blocks[CLASS_COUNT]) {
     size_t pages = 0;
+    transfer_count_blocks(blocks);
     EACH_TCACHE(cache) {
         if (!load_relaxed(&cache->capacity)) continue;
         tcache_count_blocks(cache, blocks);

@@ -31,7 +31,8 @@ void tcaches_nudge(const struct tcache *own, uint32_t now);
 /* Drains the caches that have been idle for that long, as far as it can without waiting. */
 void tcaches_drain_idle(const struct tcache *own, uint32_t now, uint32_t milliseconds);
 
-/* Drains every cache. Without os_barrier, it can only ask other living threads to. */
+/* Drains every cache, and the transfer cache. Without os_barrier, it can only ask other living
+ * threads to. */
 void tcaches_drain_all(struct tcache *own);
 
 /* Adds the blocks of each class in all caches to `blocks`, and returns the pages of their large

@@ -8,10 +8,11 @@
 #include "central/central.h"
 #include "meta/metadata.h"
 #include "tcache/capacity.h"
+#include "tcache/transfer.h"
 
 #include <string.h>
 
-/* A stack keeps this many while a heap is freed in random order. */
+/* A stack keeps room for this many while a heap is freed in random order. */
 enum { SCATTERED_CAPACITY = 16 };
 
 struct tcache no_tcache;
@@ -33,14 +34,37 @@ UNSYNCHRONISED static size_t depth_of(const struct stack *stack) {
     return min_size(depth, stack->capacity);
 }
 
-/* Returns the oldest blocks, so that at most `kept` are left. The result is central_return's. */
-static bool spill(struct stack *stack, size_t kept) {
-    size_t count = excess_over(depth_of(stack), kept);
-    if (!count) return false;
-    bool mostly_free = central_return(stack->top + kept, count);
+/* Forgets the `count` blocks under the `kept` newest, which are all the others. */
+static void drop(struct stack *stack, size_t kept, size_t count) {
     if (kept) memmove((void *)(stack->top + count), (void *)stack->top, kept * sizeof(void *));
     stack->top += count;
-    return mostly_free;
+}
+
+/* Returns the oldest blocks, so that at most `kept` are left. The result is central_return's. */
+static size_t spill(struct stack *stack, size_t kept) {
+    size_t count = excess_over(depth_of(stack), kept);
+    if (!count) return 0;
+    size_t left = central_return(stack->top + kept, count);
+    drop(stack, kept, count);
+    return left;
+}
+
+static bool is_foreign(const struct tcache *cache, const void *block) {
+    unsigned tag = page_tag(page_of(block));
+    return tag_names_bin(tag) && tag_shard(tag) != cache->shard;
+}
+
+/* Offers the older half of a full stack to the transfer cache, if its blocks come from elsewhere.
+ */
+static bool pass_on(struct tcache *cache, size_t number) {
+    struct stack *stack = &cache->stacks[number];
+    size_t kept = stack->capacity / 2U, count = stack->capacity - kept;
+    if (!count || is_remote_buffer(number) || class_of_bin(number) < FIRST_LINE_CLASS) return false;
+    void **oldest = stack->top + kept;
+    if (!is_foreign(cache, oldest[0]) && !is_foreign(cache, oldest[count - 1])) return false;
+    if (!transfer_offer(number, oldest, count)) return false;
+    drop(stack, kept, count);
+    return true;
 }
 
 /* Does nothing if there is no memory for the new array. */
@@ -89,10 +113,11 @@ static void note_miss(struct tcache *cache, size_t number) {
     while (2 * next * size <= STACK_FIRST_BYTES) next *= 2;
     size_t bytes = next * size, more = bytes - stack->capacity * size;
     if (stack->misses++ <= bytes / BYTES_WORTH_A_MISS) return;
+    size_t misses = stack->misses;
     stack->misses = 1;
     if (next > STACK_MOST_BLOCKS || bytes > STACK_MOST_BYTES + STACK_MOST_BYTES / 16) return;
-    if (!capacity_may_grow(cache, more)) shrink_something_larger(cache, bytes);
-    if (capacity_may_grow(cache, more)) resize(cache, number, next);
+    if (!capacity_may_grow(cache, more, misses)) shrink_something_larger(cache, bytes);
+    if (capacity_may_grow(cache, more, 0)) resize(cache, number, next);
 }
 
 /* The batch varies a little, so that the call that misses is not always the same one of a loop:
@@ -103,16 +128,19 @@ void *tcache_refill(struct tcache *cache, size_t bin) {
     size_t wanted = stack->capacity / 2U;
     if (wanted <= 1) {
         void *block = NULL;
-        if (central_take(cache->shard, bin, &block, 1)) *mark_of(block) = 0;
+        if (transfer_take(bin, &block + 1, 1) || central_take(cache->shard, bin, &block, 1))
+            *mark_of(block) = 0;
         return block;
     }
     cache->dice = cache->dice * 1664525 + 1013904223;
     if (wanted >= 4) wanted += cache->dice >> 30;
     void **bottom = stack->top;
-    size_t taken = central_take(cache->shard, bin, bottom - wanted, wanted);
-    if (!taken) return NULL;
-    if (taken < wanted)
-        memmove((void *)(bottom - taken), (void *)(bottom - wanted), taken * sizeof *bottom);
+    size_t taken = transfer_take(bin, bottom, wanted);
+    if (!taken) {
+        if (!(taken = central_take(cache->shard, bin, bottom - wanted, wanted))) return NULL;
+        if (taken < wanted)
+            memmove((void *)(bottom - taken), (void *)(bottom - wanted), taken * sizeof *bottom);
+    }
     stack->top = bottom - taken;
     return stack_pop(stack);
 }
@@ -129,14 +157,17 @@ static bool is_scattered(void *const *top) {
 void tcache_overflow(struct tcache *cache, size_t number, void *block) {
     struct stack *stack = &cache->stacks[number];
     note_miss(cache, number);
-    if (stack_push(stack, block)) return;
+    if (stack_push(stack, block) || (pass_on(cache, number) && stack_push(stack, block))) return;
 
-    /* When a heap is freed in random order, each block left here would pin a span of its own. */
+    /* When a heap is freed in random order, each block left here would pin a span of its own. So
+     * the stack shrinks with the blocks that are still to come. */
     bool scattered = stack->capacity >= SCATTERED_CAPACITY && is_scattered(stack->top);
-    bool mostly_free = spill(stack, is_remote_buffer(number) ? 0 : stack->capacity / 2U);
-    if (scattered && mostly_free) {
+    size_t left = spill(stack, is_remote_buffer(number) ? 0 : stack->capacity / 2U);
+    if (scattered && left) {
         spill(stack, 0);
-        if (stack->capacity > SCATTERED_CAPACITY) resize(cache, number, SCATTERED_CAPACITY);
+        if (stack->capacity > max_size(left / 8, SCATTERED_CAPACITY))
+            resize(cache, number,
+                   max_size((size_t)1 << highest_bit(left / 8 | 1), SCATTERED_CAPACITY));
         stack->misses = 0;
     }
     if (stack_push(stack, block)) return;

@@ -41,10 +41,11 @@ struct gates {
 struct tcache {
     struct asymmetric_lock lock;
     _Atomic size_t plain_below, sited_below, tag;
+    ptrdiff_t countdown; /* see malloc/thread.h */
     unsigned shard;
     _Atomic bool claimed;      /* by whoever is opening, closing or draining it */
     bool nudged, drain_wanted; /* what the owner is told when it opens the cache again */
-    bool starved;              /* it was refused capacity */
+    unsigned refusals;         /* misses for want of capacity, since the clock last moved */
     uint32_t dice;
     _Atomic uint32_t active_at; /* when the owner last read the clock */
     _Atomic size_t capacity;    /* the bytes that the stacks and the large cache would hold */
@@ -57,6 +58,7 @@ struct tcache {
     struct tcache *next_vacant;
 
     uintptr_t resized[16]; /* see malloc/resize.c */
+    struct stagger stagger;
     struct large_cache large;
     struct stack stacks[BIN_COUNT];
 };

@@ -6,6 +6,7 @@
 #include "central/shard.h"
 #include "central/sites.h"
 #include "page/page.h"
+#include "tcache/transfer.h"
 
 static void *blocks[64 * 1024];
 
@@ -27,7 +28,9 @@ TEST(each_size_gets_the_smallest_class_that_holds_it) {
         size_t size_class = class_of(size), room = classes.size[size_class];
         assert_in_range(size, classes.size[size_class - 1] + 1, room);
         assert_int_equal(room % BLOCK_ALIGNMENT, 0);
-        assert_true(room - size < max_size(BLOCK_ALIGNMENT, size / 8 + 1) + (size > 960 ? CACHE_LINE : 0) + (size > 480 ? BLOCK_ALIGNMENT : 0));
+        assert_true(room - size < max_size(BLOCK_ALIGNMENT, size / 8 + 1) +
+                                      (size > 960 ? CACHE_LINE : 0) +
+                                      (size > 480 ? BLOCK_ALIGNMENT : 0));
         assert_true(room < 512 || room % 256);
         assert_true(size_class < FIRST_LINE_CLASS || room % CACHE_LINE == 0);
     }
@@ -225,6 +228,46 @@ TEST(without_memory_nothing_is_taken) {
     check_heap_holds(0);
 }
 
+/* The transfer cache */
+
+enum { BATCH = 8 };
+
+/* Fills `blocks`, and shows the transfer cache that blocks of their bin flow both ways. */
+static size_t open_transfer(size_t count) {
+    size_t bin = class_of(4 * KIB);
+    void *taken[BATCH];
+    take_all(0, bin, blocks, count);
+    for (int i = 0; i < 2; i++) assert_false(transfer_offer(bin, blocks, BATCH));
+    assert_int_equal(transfer_take(bin, taken + BATCH, BATCH), 0);
+    return bin;
+}
+
+TEST(the_transfer_cache_hands_blocks_on) {
+    size_t bin = open_transfer(BATCH);
+    void *taken[BATCH];
+    assert_true(transfer_offer(bin, blocks, BATCH));
+    check_heap_holds(0);
+    assert_int_equal(transfer_take(bin + 1, taken + BATCH, BATCH), 0);
+    assert_int_equal(transfer_take(bin, taken + BATCH, 3), 3);
+    assert_memory_equal(taken + BATCH - 3, blocks + BATCH - 3, 3 * sizeof *blocks);
+    transfer_flush();
+    assert_int_equal(check_heap().cached_blocks, 0);
+    check_heap_holds(3);
+}
+
+TEST(blocks_that_flow_one_way_do_not_stay_in_the_transfer_cache) {
+    enum { COUNT = 1024 };
+    size_t bin = open_transfer(COUNT), accepted = 0;
+    for (void **batch = blocks; batch < blocks + COUNT; batch += BATCH) {
+        if (transfer_offer(bin, batch, BATCH))
+            accepted += BATCH;
+        else
+            central_return(batch, BATCH);
+    }
+    assert_in_range(accepted, BATCH, TRANSFER_MOST_BYTES / (4 * KIB));
+    assert_int_equal(check_heap().spans, 0);
+}
+
 /* Cutting again */
 
 struct piece {
@@ -295,15 +338,19 @@ static size_t bin_after_miss(size_t size_class, uintptr_t caller, size_t depth) 
     return sites_note_miss(0, bin, caller * SITE_SLOTS + slot);
 }
 
-TEST(sites_get_groups_only_in_a_large_heap_that_has_several) {
+TEST(a_small_heap_has_no_groups) {
+    take_all(0, class_of(256), blocks, 2048);
+    for (size_t i = 0; i < 100; i++) bin_after_miss(class_of(256), 1, i);
+    assert_null(site_table);
+}
+
+TEST(a_large_heap_has_groups_once_it_has_several_sites) {
     size_t size_class = class_of(256);
-    take_all(0, size_class, blocks, 2048);
-    for (size_t i = 0; i < 100; i++) assert_int_equal(bin_after_miss(size_class, 1, i), size_class);
-    take_all(0, class_of(1000), blocks, 8192);
-    for (size_t i = 0; i < 100; i++) bin_after_miss(class_of(1000), 1, 0);
+    take_all(0, size_class, blocks, 32 * 1024);
+    for (size_t i = 0; i < 100; i++) bin_after_miss(size_class, 1, i == 50);
     assert_null(site_table);
 
-    for (size_t i = 0; i < 2; i++) bin_after_miss(size_class, 1, i);
+    for (size_t i = 0; i < 10; i++) bin_after_miss(size_class, 1, i % 2);
     size_t first = bin_after_miss(size_class, 1, 0), second = bin_after_miss(size_class, 1, 1);
     assert_true(first != second && first != size_class && second != size_class);
     assert_true(class_of_bin(first) == size_class && class_of_bin(second) == size_class);
@@ -317,7 +364,7 @@ TEST(recursion_shares_groups_by_return_address) {
     for (size_t depth = 0; depth < 100; depth++)
         for (uintptr_t caller = 1; caller <= 3; caller++) {
             size_t bin = bin_after_miss(size_class, caller, depth);
-            if (!depth) continue;
+            if (depth < 4) continue;
             assert_true(bin != size_class && (!callers[bin] || callers[bin] == caller));
             callers[bin] = caller;
         }
@@ -338,9 +385,12 @@ int main(void) {
         fresh_test(a_shard_adopts_spans_rather_than_grow),
         fresh_test(purged_spans_keep_their_survivors_and_are_used_again),
         fresh_test(without_memory_nothing_is_taken),
+        fresh_test(the_transfer_cache_hands_blocks_on),
+        fresh_test(blocks_that_flow_one_way_do_not_stay_in_the_transfer_cache),
         fresh_test(the_holes_between_survivors_serve_other_sizes),
         fresh_test(misuse_of_a_survivor_is_stopped),
-        fresh_test(sites_get_groups_only_in_a_large_heap_that_has_several),
+        fresh_test(a_small_heap_has_no_groups),
+        fresh_test(a_large_heap_has_groups_once_it_has_several_sites),
         fresh_test(recursion_shares_groups_by_return_address),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

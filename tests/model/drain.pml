@@ -103,8 +103,30 @@ end:
     od
 }
 
+inline pass_barrier() {
+#ifndef NO_BARRIER
+    !needs_barrier || len(buffer[DRAINER]) == 0;
+    !needs_barrier || len(buffer[OWNER]) == 0;
+#endif
+    needs_barrier = 0
+}
+
+/* A trim looks again until the owner has left, which changes nothing here. */
+inline drain_if_shut() {
+#ifdef NO_WAIT
+    closing = 0;
+#else
+    closing = closing && load(DRAINER, BUSY);
+#endif
+    if
+    :: !closing && !load(DRAINER, OPEN) -> use_stacks(DRAINER)
+    :: else
+    fi;
+    store(DRAINER, CLAIMED, 0)
+}
+
 active proctype drainer() {
-    bit won;
+    bit won, needs_barrier;
 end:
     do
     :: atomic { !drain_lock && fenced(DRAINER); drain_lock = 1 }
@@ -116,27 +138,18 @@ end:
           :: load(DRAINER, OPEN) -> store(DRAINER, OPEN, 0); closing = 1
           :: else
           fi;
+          needs_barrier = closing;
           if
-          :: true /* only a nudge */
-          :: if
-             :: closing ->
-#ifndef NO_BARRIER
-                fenced(DRAINER);
-                fenced(OWNER);
-#endif
-#ifndef NO_WAIT
-                closing = load(DRAINER, BUSY) /* a patient drainer looks again */
-#else
-                closing = 0
-#endif
-             :: else
-             fi;
+          :: store(DRAINER, CLAIMED, 0) /* only a nudge */
+          :: pass_barrier(); drain_if_shut() /* a trim keeps its claim */
+          :: store(DRAINER, CLAIMED, 0); /* maintenance lets go of it meanwhile */
+             pass_barrier();
+             try_claim(DRAINER);
              if
-             :: !closing -> use_stacks(DRAINER)
+             :: won -> drain_if_shut()
              :: else
              fi
-          fi;
-          store(DRAINER, CLAIMED, 0)
+          fi
        :: else
        fi;
        atomic { fenced(DRAINER); drain_lock = 0 }
