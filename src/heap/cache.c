@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* A heap that is hardly used is not worth a cache, nor a brief one a deep cache. */
-enum { CALLS_WITHOUT_CACHE = 32, MISSES_WHILE_SHALLOW = 2048 };
+enum { CALLS_WITHOUT_CACHE = 256, MISSES_WHILE_SHALLOW = 2048 };
 
 THREAD_LOCAL struct tarn_heap *recent_heap;
 struct cache_table no_caches;

@@ -13,9 +13,12 @@
 
 #include <string.h>
 
+/* A class gets spans of its own once its requests have added up to this. */
+#define MOST_RARE_BYTES (12 * KIB)
+
 /* More holes than this are filled before any class gets a new span. It is above what a heap's first
  * blocks leave, or a busy heap would never be done with its mixed spans. */
-#define MOST_IDLE_HOLES (512 * KIB)
+#define MOST_IDLE_HOLES (64 * MOST_RARE_BYTES)
 
 /* Runs */
 
@@ -53,9 +56,9 @@ void private_delete(struct tarn_heap *heap) {
 
 /* Small blocks from what the heap holds. The caller holds the lock. */
 
-/* A class gets spans of its own once its requests have added up to a page. This needs no lock. */
+/* This needs no lock. */
 ALWAYS_INLINE bool is_rare(const struct tarn_heap *heap, size_t size_class) {
-    return load_relaxed(&heap->asked[size_class]) + classes.size[size_class] <= PAGE_BYTES;
+    return load_relaxed(&heap->asked[size_class]) + classes.size[size_class] <= MOST_RARE_BYTES;
 }
 
 static void *note_mixed(struct tarn_heap *heap, size_t size_class, void *block) {
@@ -112,10 +115,10 @@ static struct plan plan_span(struct tarn_heap *heap, size_t size_class) {
         return (struct plan){true, min_size(pages, max_size(share, pages_for(size)))};
     }
     struct heap_bin *bin = heap->bins[size_class];
-    if (!bin || !load_relaxed(&bin->bin.blocks)) return (struct plan){false, pages_for(size)};
-    size_t pages = max_size(share, pages_for(FEWEST_BLOCKS * size));
-    return (struct plan){false,
-                         min_size(pages, min_size(classes.pages[size_class], MIXED_MOST_PAGES))};
+    size_t held = bin ? load_relaxed(&bin->bin.blocks) * size : 0;
+    size_t most = min_size(max_size(share, pages_for(FEWEST_BLOCKS * size)),
+                           min_size(classes.pages[size_class], MIXED_MOST_PAGES));
+    return (struct plan){false, clamp_size(pages_for(2 * held), pages_for(size), most)};
 }
 
 static void *take_from_new_mixed(struct tarn_heap *heap, size_t size_class, struct run *run) {
@@ -250,7 +253,7 @@ void *private_allocate_missed(struct tarn_heap *heap, size_t size) {
     if (unlikely(size > SMALL_MOST)) return allocate_slow(heap, size, 1, false);
     size_t size_class = class_of(size), room = classes.size[size_class];
     size_t asked = load_relaxed(&heap->asked[size_class]) + room;
-    if (asked > PAGE_BYTES) return refill(heap, size, size_class);
+    if (asked > MOST_RARE_BYTES) return refill(heap, size, size_class);
     if (unlikely(!lock_try(&heap->lock))) return allocate_slow(heap, size, 1, false);
     void *block = mixed_take_next(heap, room);
     if (likely(block)) {

@@ -52,9 +52,10 @@ struct tarn_heap {
     struct heap_bin *all_bins;
     struct mixed_spans mixed;
     struct list full_spans, large_blocks;
-    struct run *idle_large;              /* the last one freed, tagged TAG_CACHED */
-    _Atomic uint16_t asked[CLASS_COUNT]; /* the bytes that mixed spans have served, up to a page */
-    struct heap_bin *bins[CLASS_COUNT];  /* NULL until the class has a span */
+    struct run *idle_large; /* the last one freed, tagged TAG_CACHED */
+    _Atomic uint16_t
+        asked[CLASS_COUNT]; /* the bytes that mixed spans have served while it was rare */
+    struct heap_bin *bins[CLASS_COUNT]; /* NULL until the class has a span */
 
     struct lock reclaim_lock; /* comes before `lock`, and is held across system calls */
     struct budget budget;

@@ -297,7 +297,7 @@ TEST(holes_serve_under_the_limit_of_the_process_too) {
 }
 
 TEST(a_small_heap_of_many_sizes_is_small) {
-    for (size_t most = 64; most <= 4 * KIB; most *= 2) {
+    for (size_t most = 16; most <= 4 * KIB; most *= 2) {
         tarn_heap *heap = tarn_heap_create(NULL);
         uint64_t seed = most;
         for (size_t total = 0, size; total < 24 * KIB; total += size)

@@ -19,7 +19,7 @@ static inline size_t live_blocks(tarn_heap *heap) { return tarn_heap_get_stats(h
 
 /* Enough calls that this thread has a cache, with free blocks of this size in it. */
 static inline void warm_up(tarn_heap *heap, size_t size) {
-    for (size_t i = 0; i < 300; i++) tarn_free(tarn_heap_alloc(heap, size));
+    for (size_t i = 0; i < 800; i++) tarn_free(tarn_heap_alloc(heap, size));
 }
 
 /* Allocates until the heap refuses. The blocks are linked through their first words. */
