@@ -34,6 +34,7 @@ static NOINLINE size_t give_back(struct pool_core *core) {
     core_lock(core);
     core_drain(core);
     retire_spares(core);
+    core->account.unlent_until = 0;
     size_t bytes = core_unlock_and_count(core);
 
     core_lock(core);
@@ -153,16 +154,41 @@ static COLD void *take_from_others(struct pool_core *core, size_t index) {
     return object;
 }
 
+/* Half of a limit is spent, and a third of that on holes. Growing on would put a survivor on every
+ * page, and leave none for large blocks. */
+bool core_borrows_early(struct pool_core *core, size_t size) {
+    const struct account *account = &core->account;
+    size_t bytes = account_bytes(account);
+    if (likely(!account->slices || account_room(account) > bytes)) return false;
+    core_lock(core);
+    size_t used = load_relaxed(&core->outside_bytes) + core->borrowed_bytes;
+    for (struct slab_list *slabs = core->slabs; slabs < account->slices; slabs++)
+        used += load_relaxed(&slabs->taken) * slabs->stride + slabs->spare_bytes;
+    bool hopeless = size >= account->unlent_size && bytes < account->unlent_until;
+    core_unlock(core);
+    return !hopeless && used < bytes - bytes / 3;
+}
+
+static COLD void *borrow(struct pool_core *core, size_t index) {
+    struct local_cache *cache = &core_lock_cache_set(core)->caches[index];
+    void *object = local_cache_borrow(cache, &core->slabs[index]);
+    unlock_and_tick(core, cache);
+    return object;
+}
+
 static NOINLINE void *grow_and_take(struct pool_core *core, size_t index) {
     if (is_buffer_backed(core)) return out_of_memory();
     void *object = NULL;
     for (struct attempts attempts = {0}; !object; object = take_without_growth(core, index)) {
+        if (core_borrows_early(core, core->slabs[index].stride) && (object = borrow(core, index)))
+            break;
         struct slab_list *slabs = &core->slabs[index];
         if (slices_suit(slabs)) slabs = core->account.slices;
         size_t step = growth_step(slabs);
         if (step > slabs->span_most && !growth_is_plausible(slabs, step)) step = slabs->span_most;
         bool engine_refused;
         if (add_spans(core, slabs, step, &engine_refused)) continue;
+        if (core_should_borrow(core, attempts) && (object = borrow(core, index))) break;
         if (core->by_thread && (object = take_from_others(core, index))) break;
         if (!core_make_room(core, growth_span_bytes(slabs, 1), engine_refused, &attempts))
             return out_of_memory();
@@ -205,6 +231,7 @@ size_t core_live(struct pool_core *core, size_t index) {
 void core_clear(struct pool_core *core) {
     core_drain(core);
     for (size_t index = 0; index < core->class_count; index++) slab_list_clear(&core->slabs[index]);
+    store_relaxed(&core->account.loans, 0);
 }
 
 static void forget_reserves(struct pool_core *core) {
@@ -229,7 +256,7 @@ static void measure(struct owner *owner, size_t *live, size_t *backing) {
         *live = *backing = watch_bytes(core->watch);
         return;
     }
-    *live = load_relaxed(&core->outside_bytes);
+    *live = load_relaxed(&core->outside_bytes) + core->borrowed_bytes;
     for (size_t index = 0; index < core->class_count; index++)
         *live += core_live(core, index) * core->slabs[index].stride;
     *backing = account_bytes(&core->account);
@@ -268,7 +295,7 @@ void core_start(struct pool_core *core, struct core_shape shape, char *extra, si
     core->shared = shape.shared;
     core->lock.rank = RANK_OWNER;
     core->class_count = shape.classes;
-    core->slabs = (struct slab_list *)extra;
+    core->slabs = core->account.classes = (struct slab_list *)extra;
     core->common = (struct cache_set *)(core->slabs + shape.classes + shape.sliced);
     if (by_thread_bytes(shape)) core->by_thread = (void *)(core->common->caches + shape.classes);
     budget_init(&core->account.budget, private_budget(heap), limit);

@@ -48,6 +48,7 @@ struct pool_core {
     struct lock lock;
     struct account account;
     _Atomic size_t outside_bytes; /* the part of the backing that is in no slab list */
+    size_t borrowed_bytes;        /* of the loans that are larger than any class */
 };
 
 /* A pool core keeps its slab lists, its common cache set and its table of sets in memory that
@@ -120,6 +121,16 @@ struct attempts {
 };
 bool core_make_room(struct pool_core *core, size_t bytes, bool engine_refused,
                     struct attempts *attempts);
+
+/* Whether a multipool should look for a loan before it grows. The caller holds no lock. */
+bool core_borrows_early(struct pool_core *core, size_t size);
+
+/* Whether to look for a loan before making room. The first loan waits until room has been made
+ * once. */
+static inline bool core_should_borrow(const struct pool_core *core, struct attempts attempts) {
+    return core->account.slices &&
+           (attempts.budget || attempts.engine || load_relaxed(&core->account.loans));
+}
 
 /* Unlocking releases the spans that have retired. */
 static inline void core_lock(struct pool_core *core) {

@@ -66,7 +66,7 @@ void ledger_clear_and_unlock(struct ledger *ledger, struct pool_core *core) {
     for (size_t bucket = 0; bucket < table.capacity; bucket++) {
         for (struct table_node *node = table.buckets[bucket], *next; node; node = next) {
             next = node->next;
-            general_free((void *)node->key);
+            if (!ledger_is_loan((void *)node->key)) general_free((void *)node->key);
             ledger_entry_destroy((struct ledger_entry *)node);
         }
     }

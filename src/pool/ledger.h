@@ -10,7 +10,7 @@
 #include "base/table.h"
 #include "pool/core.h"
 
-enum { LEDGER_OWN_BUCKETS = 16 };
+enum { LEDGER_OWN_BUCKETS = 8 };
 
 struct ledger_entry {
     struct table_node node; /* the key is the block */
@@ -21,6 +21,11 @@ struct ledger {
     struct table table;
     struct table_node *own_buckets[LEDGER_OWN_BUCKETS]; /* so that listing never fails */
 };
+
+/* A listed block lies in the multipool's own spans if it is a loan (loan.h), and ends with them. */
+static inline bool ledger_is_loan(const void *block) {
+    return page_tag(page_of(block)) == TAG_POOL;
+}
 
 /* NULL if there is no memory for it. */
 struct ledger_entry *ledger_entry_create(void);

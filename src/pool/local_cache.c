@@ -2,6 +2,7 @@
 
 #include "malloc/thread.h"
 #include "meta/metadata.h"
+#include "pool/loan.h"
 #include "pool/slice.h"
 
 #include <string.h>
@@ -158,6 +159,20 @@ void *local_cache_refill(struct local_cache *cache, struct slab_list *slabs) {
     front->next = (uintptr_t)first + front->stride;
     front->end = (uintptr_t)first + count * front->stride;
     return first;
+}
+
+/* A class has the alignment of any power of two that divides it. */
+void *local_cache_borrow(struct local_cache *cache, struct slab_list *slabs) {
+    struct tarn_front *front = cache->front;
+    struct borrower borrower = {slabs->stride, slabs->stride & -slabs->stride, &slabs->lender};
+    void *loans[STRETCH];
+    size_t room = (size_t)(front->top - front->limit);
+    size_t count = loan_take(slabs->account, borrower, loans, min_size(room + 1, STRETCH));
+    if (!count) return NULL;
+    add_relaxed(&slabs->taken, count);
+    while (--count) *stack_at(front, --front->top) = loans[count];
+    if (!cache->depth) want_deeper_stack(cache, slabs);
+    return *loans;
 }
 
 /* Churn keeps the newer half. A second overflow in a row means that the pool is emptying. */

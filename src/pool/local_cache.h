@@ -52,6 +52,9 @@ struct cache_stack local_cache_offer_stack(struct local_cache *cache, struct cac
 /* For when tarn_front_take has failed. Returns an object, or NULL if the slab list has to grow. */
 void *local_cache_refill(struct local_cache *cache, struct slab_list *slabs);
 
+/* For when a multipool cannot grow. Returns a loan and keeps a few more, or returns NULL. */
+void *local_cache_borrow(struct local_cache *cache, struct slab_list *slabs);
+
 /* For when tarn_front_put has failed. `object` is not null. */
 void local_cache_overflow(struct local_cache *cache, struct slab_list *slabs, void *object);
 

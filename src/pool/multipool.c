@@ -6,6 +6,7 @@
 #include "meta/metadata.h"
 #include "page/page.h"
 #include "pool/growth.h"
+#include "pool/loan.h"
 
 #include <string.h>
 
@@ -23,11 +24,6 @@ enum { DEFAULT_MAX_SIZE = 128, MOST_MAX_SIZE = 1024 };
 
 /* Larger blocks */
 
-/* Counts the bytes before the block is asked for, so that the limit holds among threads too. */
-static bool charge(struct pool_core *core, size_t bytes) {
-    return bytes <= RUN_MOST_BYTES && budget_obtain_bytes(&core->account.budget, bytes);
-}
-
 ALWAYS_INLINE void enlist(struct multipool *pool, struct ledger_entry *entry, void *block,
                           size_t size, bool raised_peak) {
     core_lock(&pool->core);
@@ -37,45 +33,73 @@ ALWAYS_INLINE void enlist(struct multipool *pool, struct ledger_entry *entry, vo
     ledger_unlock(&pool->ledger, &pool->core);
 }
 
-/* Stops the program unless the block is listed with this size. */
-ALWAYS_INLINE struct ledger_entry *unlist(struct multipool *pool, void *block, size_t size,
-                                          size_t *raiser) {
-    core_lock(&pool->core);
+/* Stops the program unless the block is listed with this size. The caller holds the lock. */
+ALWAYS_INLINE struct ledger_entry *unlist(struct multipool *pool, void *block, size_t size) {
     struct ledger_entry *entry = ledger_remove(&pool->ledger, block);
-    if (entry) subtract_relaxed(&pool->core.outside_bytes, entry->size);
-    *raiser = pool->raiser;
-    pool->raiser = 0;
-    ledger_unlock(&pool->ledger, &pool->core);
+    if (likely(entry && entry->size == size)) return entry;
+    core_unlock(&pool->core);
     if (!entry) slab_list_refuse(block);
-    if (entry->size != size)
-        message_stop("wrong size: %p has %zu bytes, and was freed as a block of %zu", block,
-                     entry->size, size);
-    return entry;
+    message_stop("wrong size: %p has %zu bytes, and was freed as a block of %zu", block,
+                 entry->size, size);
+}
+
+static COLD void *borrow_large(struct multipool *pool, struct ledger_entry *entry, size_t alignment,
+                               size_t size) {
+    struct borrower borrower = {size, max_size(alignment, BLOCK_ALIGNMENT), &pool->lender};
+    void *block = NULL;
+    if (max_size(size, alignment) > PAGE_BYTES) return NULL;
+    core_lock(&pool->core);
+    if (loan_take(&pool->core.account, borrower, &block, 1)) {
+        ledger_add(&pool->ledger, entry, block, size);
+        pool->core.borrowed_bytes += size;
+    }
+    ledger_unlock(&pool->ledger, &pool->core);
+    return block;
+}
+
+/* Counts the bytes before the block is asked for, so that the limit holds among threads too. */
+static void *take_listed(struct multipool *pool, struct ledger_entry *entry, size_t alignment,
+                         size_t size) {
+    struct budget *budget = &pool->core.account.budget;
+    size_t peak = budget_peak(budget);
+    void *block;
+    if (core_borrows_early(&pool->core, size) &&
+        (block = borrow_large(pool, entry, alignment, size)))
+        return block;
+    for (struct attempts attempts = {0}; !budget_charge_bytes(budget, size);) {
+        if (core_should_borrow(&pool->core, attempts) &&
+            (block = borrow_large(pool, entry, alignment, size)))
+            return block;
+        if (!core_make_room(&pool->core, size, false, &attempts)) return NULL;
+    }
+    if ((block = general_allocate(size, alignment, false)))
+        enlist(pool, entry, block, size, budget_peak(budget) > peak);
+    else
+        budget_refund(budget, size);
+    return block;
 }
 
 static NOINLINE void *take_large(struct multipool *pool, size_t alignment, size_t size) {
-    struct budget *budget = &pool->core.account.budget;
-    size_t peak = budget_peak(budget);
-    if (alignment > RUN_MOST_BYTES || !charge(&pool->core, size)) return out_of_memory();
-    struct ledger_entry *entry = ledger_entry_create();
-    void *block = entry ? general_allocate(size, alignment, false) : NULL;
-    if (block) {
-        enlist(pool, entry, block, size, budget_peak(budget) > peak);
-        return block;
-    }
-    if (entry) ledger_entry_destroy(entry);
-    budget_refund(budget, size);
-    return out_of_memory();
+    struct ledger_entry *entry =
+        max_size(size, alignment) <= RUN_MOST_BYTES ? ledger_entry_create() : NULL;
+    void *block = entry ? take_listed(pool, entry, alignment, size) : NULL;
+    if (entry && !block) ledger_entry_destroy(entry);
+    return block ? block : out_of_memory();
 }
 
 /* The block is unlisted meanwhile, since another thread may be given its old address. */
 static void *resize_large(struct multipool *pool, void *block, size_t old_size, size_t size) {
-    size_t growth = excess_over(size, old_size), raiser;
-    if (growth && !charge(&pool->core, growth)) return out_of_memory();
-    struct ledger_entry *entry = unlist(pool, block, old_size, &raiser);
+    struct pool_core *core = &pool->core;
+    size_t growth = excess_over(size, old_size);
+    if (size > RUN_MOST_BYTES || (growth && !budget_obtain_bytes(&core->account.budget, growth)))
+        return out_of_memory();
+    core_lock(core);
+    struct ledger_entry *entry = unlist(pool, block, old_size);
+    subtract_relaxed(&core->outside_bytes, old_size);
+    core_unlock(core);
     void *resized = general_resize(block, size);
     enlist(pool, entry, resized ? resized : block, resized ? size : old_size, false);
-    budget_refund(&pool->core.account.budget, resized ? excess_over(old_size, size) : growth);
+    budget_refund(&core->account.budget, resized ? excess_over(old_size, size) : growth);
     return resized;
 }
 
@@ -88,10 +112,22 @@ static void purge_and_free(void *block) {
 }
 
 static NOINLINE void put_large(struct multipool *pool, void *block, size_t size) {
-    size_t raiser;
-    ledger_entry_destroy(unlist(pool, block, size, &raiser));
-    budget_refund(&pool->core.account.budget, size);
-    size >= LEAST_OUTGROWN_BYTES &&size < raiser ? purge_and_free(block) : general_free(block);
+    struct pool_core *core = &pool->core;
+    core_lock(core);
+    struct ledger_entry *entry = unlist(pool, block, size);
+    bool is_loan = unlikely(load_relaxed(&core->account.loans)) && ledger_is_loan(block);
+    bool outgrown = size >= LEAST_OUTGROWN_BYTES && size < pool->raiser;
+    pool->raiser = 0;
+    if (is_loan) {
+        loan_return(&core->account, block, size);
+        core->borrowed_bytes -= size;
+    } else {
+        subtract_relaxed(&core->outside_bytes, size);
+        budget_refund(&core->account.budget, size);
+    }
+    ledger_unlock(&pool->ledger, core);
+    ledger_entry_destroy(entry);
+    if (!is_loan) outgrown ? purge_and_free(block) : general_free(block);
 }
 
 static void free_all_large(struct multipool *pool) {
@@ -99,6 +135,7 @@ static void free_all_large(struct multipool *pool) {
     core_lock(core);
     budget_refund(&core->account.budget, load_relaxed(&core->outside_bytes));
     store_relaxed(&core->outside_bytes, 0);
+    core->borrowed_bytes = 0;
     ledger_clear_and_unlock(&pool->ledger, core);
 }
 
@@ -157,10 +194,10 @@ void *tarn_multipool_realloc(tarn_multipool *handle, void *block, size_t old_siz
     if (!block || !size) return tarn_multipool_alloc(handle, size);
     size_t from = (old_size - 1) / STEP, to = (size - 1) / STEP;
     if (likely(!pool->observed)) {
-        if (min_size(from, to) >= pool->core.class_count)
+        if (min_size(from, to) >= pool->core.class_count && !ledger_is_loan(block))
             return resize_large(pool, block, old_size, size);
         if (from < pool->core.class_count) slab_list_check(&pool->core.slabs[from], block);
-        if (from == to) return block;
+        if (from == to && to < pool->core.class_count) return block;
     }
     void *moved = tarn_multipool_alloc(handle, size);
     if (!moved) return NULL;
@@ -205,6 +242,7 @@ tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options) {
     for (size_t index = 0; index < shape.classes; index++) {
         bool is_inline = !core->sampled && index < COUNT_OF(pool->handle.fronts);
         growth_configure(&core->slabs[index], &core->account, (index + 1) * STEP, STEP, 0, 0);
+        core->slabs[index].lender = (unsigned)index + 1; /* the next larger class wastes least */
         core_configure_cache(core, index, is_inline ? &pool->handle.fronts[index] : NULL);
     }
     for (size_t index = 0; shape.shared && index < COUNT_OF(pool->handle.fronts); index++)
@@ -237,7 +275,7 @@ tarn_multipool_stats tarn_multipool_get_stats(tarn_multipool *handle) {
     struct pool_core *core = &multipool_of(handle)->core;
     core_lock(core);
     tarn_multipool_stats stats = {.blocks = multipool_of(handle)->ledger.table.count,
-                                  .used = load_relaxed(&core->outside_bytes),
+                                  .used = load_relaxed(&core->outside_bytes) + core->borrowed_bytes,
                                   .backing = account_bytes(&core->account)};
     for (size_t index = 0; index < core->class_count; index++) {
         size_t live = core_live(core, index);

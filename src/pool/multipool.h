@@ -12,8 +12,9 @@ struct multipool {
     tarn_multipool handle;
     bool observed; /* it is watched or sampled */
     struct pool_core core;
-    struct ledger ledger; /* under the core's lock, as is the next */
+    struct ledger ledger; /* under the core's lock, as are the next two */
     size_t raiser;        /* the size of the newest larger block, if it raised the peak */
+    unsigned lender;      /* see loan.h */
 };
 
 static inline struct multipool *multipool_of(tarn_multipool *handle) {

@@ -1,5 +1,6 @@
 #include "pool/slab_list.h"
 
+#include "pool/loan.h"
 #include "pool/purged.h"
 #include "pool/slice.h"
 
@@ -181,6 +182,12 @@ void slab_list_take(struct slab_list *slabs, void **blocks, size_t count) {
     }
 }
 
+void slab_list_lend(struct slab_list *slabs, struct span *span, size_t first, size_t count) {
+    mark_taken(slabs, span, first, count);
+    subtract_relaxed(&slabs->taken, count);
+    if (span->list <= SLABS_EXAMINED) slabs->at_hand -= count;
+}
+
 /* Finding a block's span */
 
 static struct span *buffer_span_at(const struct slab_list *slabs, const void *address) {
@@ -216,14 +223,12 @@ static COLD _Noreturn void misuse_stray(const struct slab_list *slabs, const voi
                  (size_t)span->block_size);
 }
 
-ALWAYS_INLINE struct span *home_of(const struct slab_list *slabs, const void *block) {
-    struct span *span = span_at(slabs, block);
-    if (unlikely(!span)) misuse_stray(slabs, block);
-    return span;
-}
-
 void slab_list_check(const struct slab_list *slabs, const void *block) {
-    span_index(home_of(slabs, block), block);
+    const struct span *span = span_at(slabs, block);
+    if (span)
+        span_index(span, block);
+    else if (!loan_may_be(slabs->account, block, slabs->stride))
+        misuse_stray(slabs, block);
 }
 
 bool slab_list_has_taken(const struct slab_list *slabs, const void *address) {
@@ -260,21 +265,31 @@ static bool may_be_streak(void *const *blocks, size_t stride) {
     return distance == (GROUP - 1) * stride || -distance == (GROUP - 1) * stride;
 }
 
+/* For a block in none of the slab list's spans. */
+static COLD void put_stray(struct slab_list *slabs, const void *block) {
+    if (!loan_may_be(slabs->account, block, slabs->stride)) misuse_stray(slabs, block);
+    loan_return(slabs->account, block, slabs->stride);
+}
+
 void slab_list_put(struct slab_list *slabs, void *const *blocks, size_t count) {
     subtract_relaxed(&slabs->taken, count);
     for (void *const *end = blocks + count; blocks < end;) {
         size_t left = (size_t)(end - blocks);
-        if (left >= GROUP && may_be_streak(blocks, slabs->stride)) {
-            struct span *span = home_of(slabs, *blocks);
+        struct span *span;
+        if (left >= GROUP && may_be_streak(blocks, slabs->stride) &&
+            (span = span_at(slabs, *blocks))) {
             size_t length = span_put_streak(span, blocks, left);
             note_put(slabs, span, length);
             blocks += length;
             continue;
         }
         for (void *const *stop = blocks + min_size(left, GROUP); blocks < stop; blocks++) {
-            struct span *span = home_of(slabs, *blocks);
-            span_put(span, *blocks);
-            note_put(slabs, span, 1);
+            if (likely(span = span_at(slabs, *blocks))) {
+                span_put(span, *blocks);
+                note_put(slabs, span, 1);
+            } else {
+                put_stray(slabs, *blocks);
+            }
         }
     }
 }
@@ -282,7 +297,12 @@ void slab_list_put(struct slab_list *slabs, void *const *blocks, size_t count) {
 void slab_list_put_adjacent(struct slab_list *slabs, const char *first, size_t count) {
     subtract_relaxed(&slabs->taken, count);
     for (size_t length; count; count -= length, first += length * slabs->stride) {
-        struct span *span = home_of(slabs, first);
+        struct span *span = span_at(slabs, first);
+        if (unlikely(!span)) {
+            put_stray(slabs, first);
+            length = 1;
+            continue;
+        }
         size_t index = span_index(span, first);
         length = min_size(count, span->capacity - index);
         span_put_range(span, index, length);
@@ -291,7 +311,7 @@ void slab_list_put_adjacent(struct slab_list *slabs, const char *first, size_t c
 }
 
 void slab_list_clear(struct slab_list *slabs) {
-    if (!load_relaxed(&slabs->taken)) return;
+    if (!load_relaxed(&slabs->taken) && !load_relaxed(&slabs->account->loans)) return;
     slab_list_begin_iteration(slabs);
     for (struct span *span = slab_list_first(slabs, SLABS_ITERATED); span; span = span_after(span))
         span_free_all(span);

@@ -31,9 +31,13 @@ enum slab_place {
 /* The backing memory of a pool, or of all the classes of a multipool. */
 struct account {
     struct budget budget;
-    size_t frugal_below;      /* up to this many bytes, it asks for no huge pages */
-    struct list retired;      /* refunded, and to be released once no lock is held */
-    struct slab_list *slices; /* a multipool's: see slice.h */
+    size_t frugal_below;       /* up to this many bytes, it asks for no huge pages */
+    struct list retired;       /* refunded, and to be released once no lock is held */
+    struct slab_list *classes; /* an array */
+    struct slab_list *slices;  /* a multipool's follows its classes: see slice.h */
+    _Atomic size_t loans;      /* see loan.h */
+    size_t unlent_size,
+        unlent_until; /* no hole had this size, and none is sought below these bytes */
 };
 
 struct slab_list {
@@ -49,6 +53,7 @@ struct slab_list {
     struct span *buffer_spans; /* in a caller's buffer: an array, with `span_most` blocks in each */
     struct span *cursor;       /* in an iteration: where to look for a free block first */
     unsigned iterations;       /* they nest */
+    unsigned lender;           /* see loan.h */
 };
 
 static inline size_t account_bytes(const struct account *account) {
@@ -98,11 +103,15 @@ size_t slab_list_take_adjacent(struct slab_list *slabs, size_t least, size_t mos
 /* `count` is at most `at_hand`. */
 void slab_list_take(struct slab_list *slabs, void **blocks, size_t count);
 
-/* These stop the program on what is not a taken block of this slab list. */
+/* Marks free blocks as in use, but does not count them as taken or move their span. */
+void slab_list_lend(struct slab_list *slabs, struct span *span, size_t first, size_t count);
+
+/* These stop the program on what is neither a taken block of this slab list nor a loan. */
 void slab_list_put(struct slab_list *slabs, void *const *blocks, size_t count);
 void slab_list_put_adjacent(struct slab_list *slabs, const char *first, size_t count);
 
-/* Stops the program unless a block of this slab list starts there. A live block needs no lock. */
+/* Stops the program unless a block of this slab list starts there, or a loan may. A live block
+ * needs no lock. */
 void slab_list_check(const struct slab_list *slabs, const void *block);
 
 /* Stops the program on a pointer of which nothing is known. */

@@ -1,6 +1,7 @@
 /* One walk over a core's spans and caches adds up what its counts ought to say. */
 #include "pool/core.h"
 
+#include "pool/loan.h"
 #include "pool/slice.h"
 
 struct sums {
@@ -73,16 +74,21 @@ static size_t validate_slab_list(const struct slab_list *slabs) {
     else
         ASSERT(slabs->purged_capacity == sums[SLABS_PURGED].blocks);
     ASSERT(load_relaxed(&slabs->capacity) == total.blocks);
-    ASSERT(load_relaxed(&slabs->taken) == total.blocks - total.free);
+    if (!load_relaxed(&slabs->account->loans))
+        ASSERT(load_relaxed(&slabs->taken) == total.blocks - total.free);
     ASSERT(slab_list_paid_capacity(slabs) >= slabs->reserved);
     return total.bytes;
+}
+
+static bool is_out(const struct slab_list *slabs, const void *block) {
+    return slab_list_has_taken(slabs, block) || loan_may_be(slabs->account, block, slabs->stride);
 }
 
 static void validate_stretch(const struct slab_list *slabs, uintptr_t first, uintptr_t end,
                              uintptr_t step) {
     if (first == end) return;
-    ASSERT(slab_list_has_taken(slabs, (void *)first));
-    ASSERT(slab_list_has_taken(slabs, (void *)(end - step)));
+    ASSERT(is_out(slabs, (void *)first));
+    ASSERT(is_out(slabs, (void *)(end - step)));
     ASSERT(slabs->buffer_spans || span_of((void *)first) == span_of((void *)(end - step)));
 }
 
@@ -94,10 +100,9 @@ static void validate_cache(const struct local_cache *cache, const struct slab_li
     if (!front->step) ASSERT(!front->expected && !cache->streak_first);
     if (slabs->iterations) ASSERT(!front->newest && !local_cache_count(cache, slabs->stride));
 
-    if (front->newest > TARN_FRONT_VACANT)
-        ASSERT(slab_list_has_taken(slabs, (void *)front->newest));
+    if (front->newest > TARN_FRONT_VACANT) ASSERT(is_out(slabs, (void *)front->newest));
     for (ptrdiff_t index = front->top; index; index++)
-        ASSERT(slab_list_has_taken(slabs, front->bottom[index].object));
+        ASSERT(is_out(slabs, front->bottom[index].object));
     validate_stretch(slabs, front->next, front->end, slabs->stride);
     validate_stretch(slabs, cache->streak_first, front->expected, front->step);
 }

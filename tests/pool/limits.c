@@ -60,6 +60,51 @@ TEST(at_the_limit_only_the_resident_pages_of_a_purged_span_are_used) {
     tarn_multipool_destroy(pool);
 }
 
+/* Every page keeps survivors, so there is nothing to purge. */
+TEST(holes_between_survivors_serve_other_sizes) {
+    static const size_t sizes[] = {56, 72, 128, 200, 1000, 48, SIZE};
+    for (int shared = 0; shared < 2; shared++) {
+        tarn_multipool *pool =
+            tarn_multipool_create(&(tarn_multipool_options){.limit = LIMIT, .shared = shared});
+        static char *survivors[MOST];
+        size_t kept = 0;
+        for (size_t i = 0, count = fill(pool, SIZE); i < count; i++)
+            if (i % 40)
+                tarn_multipool_free(pool, blocks[i], SIZE);
+            else
+                survivors[kept++] = memset(blocks[i], 2, SIZE);
+        for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+            size_t count = fill(pool, sizes[i]);
+            assert_in_range(count * sizes[i], LIMIT * 45 / 100, LIMIT);
+            assert_int_equal(tarn_multipool_get_stats(pool).used, kept * SIZE + count * sizes[i]);
+
+            empty(pool, count, sizes[i]);
+        }
+        while (kept--) {
+            assert_true(survivors[kept][0] == 2 && survivors[kept][SIZE - 1] == 2);
+            tarn_multipool_free(pool, survivors[kept], SIZE);
+        }
+        tarn_multipool_trim(pool);
+        check_multipool(pool);
+        assert_int_equal(tarn_multipool_get_stats(pool).backing, 0);
+        tarn_multipool_destroy(pool);
+    }
+}
+
+TEST(shifting_sizes_leave_whole_pages_for_a_large_block) {
+    tarn_multipool *pool = tarn_multipool_create(&(tarn_multipool_options){.limit = LIMIT});
+    for (size_t size = 40; size <= 128; size += 8) {
+        size_t count = LIMIT / 5 / size;
+        for (size_t i = 0; i < count; i++)
+            assert_non_null(blocks[i] = tarn_multipool_alloc(pool, size));
+        for (size_t i = 0; i < count; i++)
+            if (i % 30) tarn_multipool_free(pool, blocks[i], size);
+    }
+    assert_non_null(tarn_multipool_alloc(pool, LIMIT / 4));
+    check_multipool(pool);
+    tarn_multipool_destroy(pool);
+}
+
 static tarn_pool *thinned_pool(const tarn_pool_options *options) {
     tarn_pool *pool = tarn_pool_create(SIZE, options);
     assert_int_equal(tarn_pool_alloc_bulk(pool, blocks, MOST / 4), 0);
@@ -122,6 +167,8 @@ int main(void) {
         cmocka_unit_test(pages_between_survivors_serve_other_sizes),
         cmocka_unit_test(at_the_limit_only_the_resident_pages_of_a_purged_span_are_used),
         cmocka_unit_test(purged_pages_ask_the_limit_of_the_process_before_reuse),
+        cmocka_unit_test(holes_between_survivors_serve_other_sizes),
+        cmocka_unit_test(shifting_sizes_leave_whole_pages_for_a_large_block),
         cmocka_unit_test(a_reserve_is_paid_for_and_is_not_purged),
         cmocka_unit_test(compacting_at_a_limit_uses_the_pages_that_are_held),
     };

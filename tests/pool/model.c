@@ -352,6 +352,8 @@ static void resize_blocks(tarn_multipool *pool, size_t count, size_t limit) {
     }
 }
 
+static size_t loans_seen;
+
 static void run_multipool(uint64_t seed) {
     memset(&model, 0, offsetof(struct model, items));
     model.seed = seed;
@@ -359,7 +361,7 @@ static void run_multipool(uint64_t seed) {
     tarn_multipool_options options = {0};
     options.max_size = below(2) ? 0 : 1 + below(1024);
     options.shared = !below(3);
-    options.limit = below(3) ? 0 : 32 * KIB + below(MIB);
+    options.limit = below(2) ? 0 : 32 * KIB + below(below(2) ? MIB : MIB / 8);
     tarn_multipool *pool = tarn_multipool_create(&options);
     assert_non_null(pool);
 
@@ -378,6 +380,7 @@ static void run_multipool(uint64_t seed) {
             allocate_blocks(pool, some(model.room - model.count), options.limit);
         }
         check_multipool(pool);
+        loans_seen += multipool_of(pool)->core.account.loans;
         tarn_multipool_stats stats = tarn_multipool_get_stats(pool);
         assert_int_equal(stats.blocks, model.count);
         assert_in_range(stats.backing, stats.used, stats.peak);
@@ -388,6 +391,7 @@ static void run_multipool(uint64_t seed) {
 
 TEST(multipools_follow_the_model) {
     for (uint64_t seed = 0; seed < 3 * seeds(); seed++) run_multipool(seed * 7919 + 1);
+    assert_true(watched || loans_seen > 1000);
 }
 
 TEST(a_limit_below_one_object_allows_none) {

@@ -166,6 +166,40 @@ TEST(freeing_null_goes_past_a_shared_handle) {
     tarn_multipool_destroy(many);
 }
 
+static void *churn_at_the_limit(void *number) {
+    uint64_t seed = (uintptr_t)number;
+    for (size_t step = 0; step < 6000; step++) {
+        size_t size = sizeof(struct message) + step / 500 * 24 + random_below(&seed, 16);
+        struct message *message = tarn_multipool_alloc(multipool, size);
+        if (message) *message = (struct message){size, message};
+        granted += message != NULL;
+        size_t slot = random_below(&seed, random_below(&seed, 50) ? SLOTS * 7 / 8 : SLOTS);
+        consume(atomic_exchange(&slots[slot], message));
+    }
+    running--;
+    return NULL;
+}
+
+static void trim_the_multipool(void) { tarn_multipool_trim(multipool); }
+
+TEST(threads_purge_and_borrow_under_a_heaps_limit) {
+    tarn_heap *heap = tarn_heap_create(&(tarn_heap_options){.limit = 400 * KIB});
+    pool = NULL;
+    multipool = tarn_multipool_create(
+        &(tarn_multipool_options){.shared = true, .heap = heap, .max_size = 256});
+    granted = 0;
+    start_threads(churn_at_the_limit, trim_the_multipool);
+    join_threads();
+    assert_true(granted > THREADS * 6000 / 4);
+    check_multipool(multipool);
+    for (size_t i = 0; i < SLOTS; i++) consume(atomic_exchange(&slots[i], NULL));
+    assert_in_range(tarn_multipool_get_stats(multipool).peak, 200 * KIB, 400 * KIB);
+    assert_non_null(tarn_heap_alloc(heap, 384 * KIB));
+    assert_int_equal(tarn_multipool_get_stats(multipool).backing, 0);
+    tarn_multipool_destroy(multipool);
+    tarn_heap_destroy(heap);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(objects_pass_between_threads),
@@ -173,6 +207,7 @@ int main(void) {
         cmocka_unit_test(blocks_of_a_multipool_pass_between_threads),
         cmocka_unit_test(a_forked_child_can_use_a_busy_pool),
         cmocka_unit_test(at_the_limit_no_cache_keeps_objects_from_the_others),
+        cmocka_unit_test(threads_purge_and_borrow_under_a_heaps_limit),
         cmocka_unit_test(freeing_null_goes_past_a_shared_handle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
