@@ -49,6 +49,7 @@ lint:
 
 .PHONY: demo bench bench-build bench-instructions bench-latency bench-soak bench-scaling bench-faces
 .PHONY: bench-locks bench-profile bench-survivors bench-strides bench-start bench-shares bench-calls
+.PHONY: bench-control
 
 demo:
 	scripts/install-packages build demo
@@ -81,7 +82,7 @@ bench-survivors: bench-build
 bench-calls bench-instructions bench-latency bench-scaling bench-strides bench-start: bench-build
 	$(call against_peers,$(@:bench-%=%))
 
-bench-locks bench-profile bench-shares: bench-build
+bench-locks bench-profile bench-control bench-shares: bench-build
 	bench/$(@:bench-%=%) $(BENCH_FLAGS) build/lib/libtarn-malloc.so
 
 bench-faces:

@@ -336,8 +336,11 @@ UNSYNCHRONISED struct block_info central_inspect(const void *block) {
 void central_watch(const void *block, bool watched) {
     struct span *span = span_of(block);
     struct central *central = central_lock_span(span);
-    if (span->watched < UINT8_MAX) span->watched = (uint8_t)(span->watched + (watched ? 1 : -1));
-    span_retag(span);
+    unsigned count = span->watched;
+    if (count < 15) span->watched = (watched ? count + 1 : count - 1) & 15;
+    unsigned pages = span->watched_pages | (watched ? span_page_bit(page_of(block)) : 0);
+    span->watched_pages = span->watched ? pages & 15 : 0;
+    span_tag_each_page(span);
     lock_release(&central->lock);
 }
 

@@ -6,7 +6,8 @@
  *
  * The span's pages carry the label as their tag, which is all that `free` looks at. They have
  * TAG_CHECKED instead while that would not do: the span has survivors of another size, or purged
- * pages that have lost the marks of free blocks, or blocks that the sampler follows.
+ * pages that have lost the marks of free blocks. So has a page with a block that the sampler
+ * follows.
  *
  * The callers of these hold no lock that allocation needs. */
 #ifndef TARN_CENTRAL_CENTRAL_H

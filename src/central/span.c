@@ -25,7 +25,7 @@ struct span *span_format_part(struct run *run, size_t block_size, size_t capacit
     span->capacity = (uint16_t)capacity;
     span->purged = span->watched = 0;
     span->list = span->touched = 0;
-    span->blocked = 0;
+    span->blocked = span->watched_pages = 0;
     span_free_all(span);
     return span;
 }

@@ -20,11 +20,12 @@ struct span {
     uint32_t block_size;
     uint32_t reciprocal; /* divides the offset of a block by its size */
     uint16_t capacity, free_count;
-    uint16_t purged;     /* how many of its OS pages have been, up to UINT16_MAX */
-    uint8_t list : 3;    /* see bin.h */
-    uint8_t touched : 1; /* a block has come back since the last look at it */
-    uint8_t blocked : 4; /* the sixteenths of its blocks that survivors overlap */
-    uint8_t watched;     /* how many of its blocks the sampler follows, or UINT8_MAX for many */
+    uint16_t purged;           /* how many of its OS pages have been, up to UINT16_MAX */
+    uint8_t list : 3;          /* see bin.h */
+    uint8_t touched : 1;       /* a block has come back since the last look at it */
+    uint8_t blocked : 4;       /* the sixteenths of its blocks that survivors overlap */
+    uint8_t watched : 4;       /* how many of its blocks the sampler follows, or 15 for many */
+    uint8_t watched_pages : 4; /* where those start, or did: see span_page_bit */
     uint64_t inline_bits[SPAN_INLINE_BLOCKS / 64];
 };
 _Static_assert(sizeof(struct span) <= RUN_RECORD_SIZE, "a span fits in the record of its run");

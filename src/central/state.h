@@ -40,14 +40,25 @@ static inline bool span_is_empty(const struct span *span) {
     return span->free_count == span->capacity && !span_survivors(span);
 }
 
-/* The tag that the span's pages should have. */
-static inline unsigned span_tag(const struct span *span) {
-    bool checked = span_survivors(span) || span->purged || span->watched || span->list == SPAN_AWAY;
+/* A span of the usual size has a bit for each page. */
+static inline unsigned span_page_bit(size_t page) { return 1U << page % 4; }
+
+/* The tag that a page of the span should have. */
+static inline unsigned span_tag(const struct span *span, size_t page) {
+    bool checked = span_survivors(span) || span->purged || span->list == SPAN_AWAY ||
+                   span->watched_pages & span_page_bit(page);
     return checked ? TAG_CHECKED : span_label(span);
 }
 
+static inline void span_tag_each_page(struct span *span) {
+    for (size_t page = run_first(&span->run); page < run_end(&span->run); page++)
+        page_mark(page, &span->run, span_tag(span, page));
+}
+
+/* Unless some are watched, all pages have the same tag. */
 static inline void span_retag(struct span *span) {
-    if (page_tag(run_first(&span->run)) != span_tag(span)) run_mark(&span->run, span_tag(span));
+    size_t first = run_first(&span->run);
+    if (span->watched_pages || page_tag(first) != span_tag(span, first)) span_tag_each_page(span);
 }
 
 /* As bin_move, and it keeps the shard's counts. */

@@ -36,7 +36,7 @@ static void validate_span(struct run *run, void *context) {
         return;
     size_t bin = span_label(span) & TAG_BIN_MASK, bytes = run_bytes(run);
     for (size_t page = run_first(run); page < run_end(run); page++)
-        ASSERT(page_run_if_tagged(page, span_tag(span)) == run);
+        ASSERT(page_run_if_tagged(page, span_tag(span, page)) == run);
     ASSERT(span->block_size == classes.size[class_of_bin(bin)]);
     ASSERT(span->capacity == min_size(span_room(span) / span->block_size, SPAN_INLINE_BLOCKS));
     ASSERT(!span_is_empty(span) && span->list != SPAN_AWAY);

@@ -100,10 +100,18 @@ static NOINLINE void *resize(void *block, size_t size) {
     return active ? active->resize(block, size) : general_resize(block, size);
 }
 
+/* The sampler need not see a resize if the old block has no sample, as on a page whose tag names a
+ * bin, and the countdown does not end within the new one. */
 void *entry_resize_block(void *block, size_t size, uintptr_t site) {
+    struct tcache *cache = self.cache;
     self.site = site;
-    bool direct = size && load_relaxed(&self.cache->tag) && !load_relaxed(&sampler);
-    return likely(direct) ? general_resize(block, size) : resize(block, size);
+    if (unlikely(!size || !load_relaxed(&cache->tag))) return resize(block, size);
+    if (likely(!load_relaxed(&sampler))) return general_resize(block, size);
+    unsigned tag = (unsigned)address_tag(block);
+    if (size > SMALL_MOST || cache->countdown < countdown_cost(size) || !tag_names_bin(tag))
+        return resize(block, size);
+    cache->countdown -= countdown_cost(size);
+    return general_resize_in_bin(block, size, tag);
 }
 
 size_t entry_usable_size(const void *block) {

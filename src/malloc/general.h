@@ -15,6 +15,7 @@ void *general_allocate_in(struct tarn_heap *heap, size_t size, size_t alignment,
 /* These take blocks of private heaps too, and stop the program on what is no live block. */
 void general_free(void *block);
 void *general_resize(void *block, size_t size);
+void *general_resize_in_bin(void *block, size_t size, unsigned tag); /* which its tag names */
 size_t general_usable_size(const void *block);
 
 /* Whether a block with so much room should move when it shrinks to `size`: see resize.c. */

@@ -59,7 +59,7 @@ size_t guarded_usable_size(const void *block);
 
 /* profile/. A sampler costs a hit nothing. It is shown each large block, and each small one at
  * which `self.until_sample` has run out, which it then sets again. It is shown the free of any
- * block that is large, private, or in a span that it has asked central_watch for. */
+ * block that is large, private, or on a page that it has asked central_watch for. */
 struct sampler {
     void (*consider)(void *block, size_t size);
     void (*forget)(void *block);

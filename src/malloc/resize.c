@@ -111,12 +111,16 @@ static NOINLINE void *resize_other(void *block, unsigned tag, size_t size) {
 }
 
 /* A tag that names a bin is right for the block, even if its span is cut again meanwhile. */
-void *general_resize(void *block, size_t size) {
-    unsigned tag = (unsigned)address_tag(block);
-    if (unlikely(!tag_names_bin(tag))) return resize_other(block, tag, size);
+void *general_resize_in_bin(void *block, size_t size, unsigned tag) {
     size_t size_class = class_of_bin(tag & TAG_BIN_MASK);
     size_t offset = (size_t)((char *)block - span_base(span_of(block)));
     if (unlikely(class_index(size_class, offset) * classes.size[size_class] != offset))
         return resize_other(block, tag, size);
     return resize_small(block, (struct block_info){tag, classes.size[size_class]}, size);
+}
+
+void *general_resize(void *block, size_t size) {
+    unsigned tag = (unsigned)address_tag(block);
+    return likely(tag_names_bin(tag)) ? general_resize_in_bin(block, size, tag)
+                                      : resize_other(block, tag, size);
 }

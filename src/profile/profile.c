@@ -23,7 +23,7 @@ enum { REFUSAL_PATIENCE_MILLISECONDS = 2000 };
 /* The bytes between two samples, unless profile_sample says. The second is for `control` alone,
  * which is meant to be left on. */
 #define USUAL_GAP (64 * KIB)
-#define STANDING_GAP (2 * MIB)
+#define STANDING_GAP (4 * MIB)
 
 /* malloc may be called on a fiber, with far less stack than a snapshot needs. */
 #define SIDE_STACK_BYTES (256 * KIB)

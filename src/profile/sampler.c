@@ -17,8 +17,10 @@
 
 enum { PLACE_FRAMES = 5, PLACES = 4096, SAMPLES_TO_HALVE = 256, MOST_HALVINGS = 3 };
 
-/* A process starts with every block as a candidate, so that a small one is seen whole. */
-enum { OPENING_BLOCKS = 512 };
+/* A process starts with every block as a candidate, so that a small one is seen whole. That slows
+ * the frees in the first span of each class for good, which a gap meant to cost nothing rules out.
+ */
+enum { OPENING_BLOCKS = 512, LONGEST_OPENED_GAP = 512 * KIB };
 
 /* Each thread has two countdowns. That of malloc is `self.until_sample`. */
 enum stream { FROM_MALLOC, FROM_OWNERS, STREAMS };
@@ -44,7 +46,7 @@ static double pick_candidate(enum stream stream, ptrdiff_t *left, size_t cost) {
     if (!counting[stream]) {
         size_t number = atomic_fetch_add_explicit(&openings[stream], 1, memory_order_relaxed);
         *left = 0;
-        if (number < OPENING_BLOCKS) return 1;
+        if (number < OPENING_BLOCKS && mean <= LONGEST_OPENED_GAP) return 1;
         counting[stream] = true;
         random_state = stack_hash((void *[]){left, (void *)number}, 2) | 1;
         *left = (ptrdiff_t)random_below(mean) - (ptrdiff_t)cost;
@@ -100,7 +102,7 @@ static void consider(void *block, size_t size) {
 }
 
 static void forget(void *block) {
-    struct sample *sample = detach(NULL, block);
+    struct sample *sample = unlikely(is_marked(block)) ? detach(NULL, block) : NULL;
     if (sample) sample_drop(sample);
 }
 

@@ -1,5 +1,5 @@
 /* The live blocks that the profiler has picked, and the call stacks that they came from. Each has a
- * mark, and its span is watched, so that `free` looks for the mark. */
+ * mark, and its page is watched, so that `free` looks for the mark. */
 #ifndef TARN_PROFILE_SAMPLES_H
 #define TARN_PROFILE_SAMPLES_H
 

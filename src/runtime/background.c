@@ -8,10 +8,10 @@
 #include <errno.h>
 #include <string.h>
 
-/* A forked child gets its thread once it has allocated this much, or still allocates this long
- * after the fork. One that is on its way to exec does neither, and may need to be alone: unshare
- * and setns refuse a process with two threads. */
-#define CHILD_BYTES (256 * KIB)
+/* A forked child gets its thread once it has allocated this much, as the countdown counts, or still
+ * allocates this long after the fork. One that is on its way to exec does neither, and may need to
+ * be alone: unshare and setns refuse a process with two threads. */
+#define CHILD_BYTES MIB
 #define CHILD_MILLISECONDS 1000
 
 struct lock background_lock;

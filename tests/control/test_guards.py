@@ -119,7 +119,9 @@ class Clients(Case):
         service, choose = self.start(), random.Random(1)
         before = service.tell("allocated")
         texts = [b"", b"set", b"metrics\0", b"set \0", b"GET / HTTP/1.0\r\n\r\n", b"set %n%s"]
-        texts += [start + choose.randbytes(n) for n in range(1, 9000, 99) for start in (b"", b"set ")]
+        texts += [
+            start + choose.randbytes(n) for n in range(1, 9000, 99) for start in (b"", b"set ")
+        ]
         for text in texts:
             self.assertRegex(read_all(self.request(service.pid, text)), b"^error ", text)
         endless = self.connect(service.pid)

@@ -9,7 +9,7 @@ function(engine_test name)
   tarn_test(engine_${name} SOURCES ${name}.c LIBRARIES tarn_engine engine_checks LABELS ${ARGN})
 endfunction()
 
-foreach(name os options page central malloc misuse random_calls)
+foreach(name os options page central malloc misuse random_calls watched_pages)
   engine_test(${name} memory)
 endforeach()
 set_source_files_properties(options.c PROPERTIES
