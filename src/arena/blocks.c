@@ -1,7 +1,8 @@
 /* Where an arena's blocks come from, and which of its memory stays warm. */
 #include "arena/arena.h"
 
-#include "meta/page_map.h"
+#include "malloc/thread.h"
+#include "page/page.h"
 #include "runtime/watch.h"
 
 #include <string.h>
@@ -67,6 +68,36 @@ static struct run *take_spare(struct arena *arena, size_t size) {
     return chunk;
 }
 
+/* The only chunk of a small arena waits for the next arena in the thread's large cache, which saves
+ * two trips to the page heap. malloc never asks that cache for so short a run. */
+static struct run *take_cached_page(struct arena *arena, size_t size) {
+    if (size > budget_tightest(&arena->budget) || !budget_charge(&arena->budget, PAGE_BYTES))
+        return NULL;
+    struct tcache *cache = thread_enter_cache();
+    struct large *large = cache ? large_cache_take(&cache->large, 1, 0) : NULL;
+    if (cache && !large) large_cache_note_miss(cache, 1);
+    if (cache) asymmetric_leave(&cache->lock);
+    if (!large) budget_refund(&arena->budget, PAGE_BYTES);
+    return (struct run *)large;
+}
+
+static void release_only_page(struct arena *arena) {
+    struct large *large = (struct large *)pop_last(&arena->chunks);
+    budget_refund(&arena->budget, PAGE_BYTES);
+    large->owner = NULL;
+    large->size = PAGE_BYTES;
+    large->offset = 0;
+    store_relaxed(&large->cached, true);
+    page_mark(run_first(&large->run), &large->run, TAG_LARGE);
+    struct tcache *cache = thread_enter_cache();
+    bool cached =
+        cache && (large_cache_put(&cache->large, large) || large_cache_overflow(cache, large));
+    if (cache) asymmetric_leave(&cache->lock);
+    if (cached) return;
+    page_mark(run_first(&large->run), &large->run, TAG_NONE);
+    page_release(&large->run);
+}
+
 /* Those that would be needed last go first. */
 static NOINLINE bool release_surplus(struct arena *arena, size_t kept_bytes) {
     struct list surplus = {0};
@@ -109,7 +140,9 @@ static bool grow(struct arena *arena, size_t size) {
     size_t pages = next_chunk_pages(arena, size);
     struct link *newest = arena->chunks.last;
     arena_unlock(arena);
-    while (!(chunk = budget_take(&arena->budget, size, pages)) && release_spares(arena, 0))
+    if (pages == 1) chunk = take_cached_page(arena, size);
+    while (!chunk && !(chunk = budget_take(&arena->budget, size, pages)) &&
+           release_spares(arena, 0))
         continue;
     if (chunk) adopt(arena, chunk, false);
     arena_lock(arena);
@@ -220,6 +253,8 @@ void arena_drop_runs(struct arena *arena, uint64_t serial) {
 }
 
 void arena_release_all(struct arena *arena) {
+    sampled_free_after(arena->sampled, 0);
+    if (arena->chunk_bytes == PAGE_BYTES) release_only_page(arena);
     drop_runs(arena, 0);
     release_spares(arena, 0);
 }
