@@ -106,6 +106,8 @@ static struct page_range map_anywhere(size_t needed, size_t wanted) {
     for (;; wanted = needed) {
         struct page_range range = map_in_gap(needed, wanted);
         if (range.end) return range;
+        /* The system maps downwards, so a remainder would never join the next mapping. */
+        wanted -= wanted % needed;
         void *start = os_map(wanted * PAGE_BYTES, HUGE_PAGE_BYTES);
         if (start) return cover(page_of(start), wanted);
         if (wanted == needed) return range;
