@@ -286,7 +286,8 @@ TEST(a_huge_calloc_touches_nothing_even_on_used_pages) {
 static size_t held;
 
 static void fill_to_limit(size_t size) {
-    while ((blocks[held] = tarn_malloc(size))) held++;
+    for (void *block; (block = tarn_malloc(size)); blocks[held++] = block)
+        assert_true(held < COUNT_OF(blocks));
     assert_int_equal(errno, ENOMEM);
 }
 
