@@ -38,8 +38,9 @@ static struct heap_cache *cache_create(bool deep) {
     return cache;
 }
 
+/* A hit would get past the sampler, which may start after a thread has got its index. */
 static bool takes_caches(const struct tarn_heap *heap) {
-    return !heap->released && !heap->draining;
+    return !heap->released && !heap->draining && !load_relaxed(&sampler);
 }
 
 static void replace(struct tarn_heap *heap, struct heap_cache *old, struct heap_cache *cache) {

@@ -3,6 +3,7 @@
 
 #include "os/report.h"
 #include "page/page.h"
+#include "profile/samples.h"
 #include "runtime/options.h"
 #include "runtime/world.h"
 #include "tcache/registry.h"
@@ -65,6 +66,20 @@ TEST(so_does_a_refusal_by_the_system) {
     assert_changes_nothing("limit=8M,control", EMFILE, "cannot listen");
 }
 
+static void assert_sampled_in_full(tarn_heap *heap) {
+    size_t before = samples.bytes;
+    for (size_t bytes = 0; bytes < 4 * MIB; bytes += 64) assert_non_null(tarn_heap_alloc(heap, 64));
+    assert_in_range(samples.bytes - before, 2 * MIB, 8 * MIB);
+}
+
+TEST(sampling_that_starts_late_sees_the_blocks_of_private_heaps) {
+    tarn_heap *busy = tarn_heap_create(NULL);
+    for (int i = 0; i < 10000; i++) assert_non_null(tarn_heap_alloc(busy, 64));
+    assert_int_equal(tarn_configure("control,profile_sample=4K"), 0);
+    assert_sampled_in_full(busy);
+    assert_sampled_in_full(tarn_heap_create(NULL));
+}
+
 static _Atomic bool stopping;
 
 static void *work(void *pool) {
@@ -117,6 +132,7 @@ int main(void) {
         fresh_test(a_limit_that_was_set_by_a_call_stays_until_it_is_named),
         fresh_test(a_refusal_names_its_cause_and_changes_nothing),
         fresh_test(so_does_a_refusal_by_the_system),
+        fresh_test(sampling_that_starts_late_sees_the_blocks_of_private_heaps),
         fresh_test(options_change_and_metrics_are_read_while_threads_work),
         fresh_test(metrics_neither_stop_the_world_nor_overrun_a_buffer),
     };
