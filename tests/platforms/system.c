@@ -73,6 +73,27 @@ TEST(neighbours_in_open_space_merge) {
     assert_true(os_unmap(start, 4 * MIB));
 }
 
+enum { PLACES = 2000 };
+static _Atomic size_t places_won;
+
+static void *claim_places(void *start) {
+    for (size_t i = 0; i < PLACES; i++)
+        places_won += os_map_at((char *)start + i * 64 * KIB, 64 * KIB);
+    return NULL;
+}
+
+TEST(each_place_goes_to_one_thread) {
+    char *open = os_open_space();
+    if (!open) return;
+    void *start = (void *)align_up((uintptr_t)open + 512 * MIB, 2 * MIB);
+    pthread_t threads[4];
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, claim_places, start), 0);
+    for (size_t i = 0; i < COUNT_OF(threads); i++) pthread_join(threads[i], NULL);
+    assert_int_equal(places_won, PLACES);
+    assert_true(os_unmap(start, 64 * KIB * PLACES));
+}
+
 TEST(a_move_leaves_its_source_usable) {
     char *from = os_map(4 * MIB, 2 * MIB), *to = os_map(4 * MIB, 2 * MIB);
     memset(from, 1, 4 * MIB);
@@ -151,6 +172,7 @@ int main(void) {
         cmocka_unit_test(purging_zeroes_only_its_range),
         cmocka_unit_test(a_mapping_is_unmapped_in_parts),
         cmocka_unit_test(neighbours_in_open_space_merge),
+        cmocka_unit_test(each_place_goes_to_one_thread),
         cmocka_unit_test(a_move_leaves_its_source_usable),
         cmocka_unit_test(residence_takes_a_byte_for_each_page),
         cmocka_unit_test(a_stack_names_its_callers),

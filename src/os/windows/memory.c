@@ -26,6 +26,10 @@ bool (*os_should_fail)(enum os_call call);
 static char *_Atomic open_space;
 static size_t open_space_size;
 
+/* Committing succeeds on pages that are committed already, so os_map_at must look first. It holds
+ * this alone, to keep out other claims, and purges, whose pages look vacant for a moment. */
+static SRWLOCK vacancy_lock = SRWLOCK_INIT;
+
 static bool made_to_fail(enum os_call call) { return os_should_fail && os_should_fail(call); }
 
 static bool commit(void *start, size_t size) {
@@ -65,10 +69,13 @@ void *os_map(size_t size, size_t alignment) {
 }
 
 bool os_map_at(void *start, size_t size) {
+    if (made_to_fail(OS_MAP) || !in_open_space(start, size)) return false;
     MEMORY_BASIC_INFORMATION region;
-    return !made_to_fail(OS_MAP) && in_open_space(start, size) &&
-           VirtualQuery(start, &region, sizeof region) && region.State == MEM_RESERVE &&
-           region.RegionSize >= size && commit(start, size);
+    AcquireSRWLockExclusive(&vacancy_lock);
+    bool mapped = VirtualQuery(start, &region, sizeof region) && region.State == MEM_RESERVE &&
+                  region.RegionSize >= size && commit(start, size);
+    ReleaseSRWLockExclusive(&vacancy_lock);
+    return mapped;
 }
 
 /* Some way into the reservation, so that the caller may round it down. */
@@ -97,13 +104,15 @@ bool os_unmap(void *start, size_t size) {
  * commit limit in that instant, and there is no way back but to wait for it. */
 static bool recommit(void *start, size_t size) {
     enum { PATIENCE_MS = 30000, NAP_MS = 10 };
-    if (!VirtualFree(start, size, MEM_DECOMMIT)) return false;
-    for (unsigned waited = 0; !commit(start, size); waited += NAP_MS) {
+    AcquireSRWLockShared(&vacancy_lock);
+    bool purged = VirtualFree(start, size, MEM_DECOMMIT);
+    for (unsigned waited = 0; purged && !commit(start, size); waited += NAP_MS) {
         if (waited > PATIENCE_MS)
             message_stop("the system has no memory for %zu bytes that the heap holds", size);
         Sleep(NAP_MS);
     }
-    return true;
+    ReleaseSRWLockShared(&vacancy_lock);
+    return purged;
 }
 
 /* A freed record of metadata may still be read (see lock_release), so a slab's worth is never
