@@ -148,17 +148,17 @@ static void count_objection(const char *cause, void *count) {
     ++*(int *)count;
 }
 
-static struct options parsed(const char *text, int objections) {
-    struct options copy;
+static const struct options *parsed(const char *text, int objections) {
+    static struct options copy;
     memcpy(&copy, &options, sizeof copy);
     int count = 0;
     bool sound = options_parse(&copy, text, count_objection, &count);
     if (count != objections || sound != !count) fail_msg("%d objections to: %s", count, text);
-    return copy;
+    return &copy;
 }
 
 TEST(a_copy_is_read_without_a_change_to_the_options) {
-    assert_int_equal(parsed("limit=8M,retain=x,nothing", 2).limit, 8 * MIB);
+    assert_int_equal(parsed("limit=8M,retain=x,nothing", 2)->limit, 8 * MIB);
     assert_int_equal(options.limit, 0);
 }
 
@@ -169,7 +169,7 @@ TEST(each_default_in_the_manual_is_accepted_and_is_the_default) {
     while (fgets(line, sizeof line, manual)) {
         if (sscanf(line, "| `%63[a-z_]` | %63[^|]", name, value) != 2) continue;
         snprintf(text, sizeof text, "%s=%s", name, strtok(value, "`"));
-        struct options copy = parsed(text, 0);
+        struct options copy = *parsed(text, 0);
         if (memcmp(&copy, &options, offsetof(struct options, profile) + 1) != 0)
             fail_msg("%s is not the default", text);
         rows++;
@@ -198,19 +198,19 @@ TEST(separators_quotes_and_capitals) {
         "\"profile='p.json'\" \"limit=2G\" 'stats'",
     };
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        struct options copy = parsed(texts[i], 0);
+        struct options copy = *parsed(texts[i], 0);
         if (strcmp(copy.profile, "p.json") != 0 || copy.limit != 2048 * MIB || !copy.stats)
             fail_msg("misread: %s", texts[i]);
     }
-    assert_int_equal(parsed("huge-pages=never", 0).huge_pages, HUGE_PAGES_OFF);
-    assert_int_equal(parsed("huge_pages", 0).huge_pages, HUGE_PAGES_ON);
+    assert_int_equal(parsed("huge-pages=never", 0)->huge_pages, HUGE_PAGES_OFF);
+    assert_int_equal(parsed("huge_pages", 0)->huge_pages, HUGE_PAGES_ON);
 }
 
 TEST(a_slip_never_becomes_part_of_a_value) {
-    assert_string_equal(parsed("profile=p.json;limt=2G", 1).profile, "p.json");
-    assert_string_equal(parsed("profile= limit=2G", 1).profile, "");
-    assert_string_equal(parsed("profile=\"p.json,stats", 1).profile, "");
-    assert_true(parsed("retain=1,5G", 1).retain == RETAIN_AUTOMATIC);
+    assert_string_equal(parsed("profile=p.json;limt=2G", 1)->profile, "p.json");
+    assert_string_equal(parsed("profile= limit=2G", 1)->profile, "");
+    assert_string_equal(parsed("profile=\"p.json,stats", 1)->profile, "");
+    assert_true(parsed("retain=1,5G", 1)->retain == RETAIN_AUTOMATIC);
 }
 
 TEST(names_of_files) {
@@ -231,21 +231,21 @@ TEST(names_of_files) {
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {
         char text[100];
         snprintf(text, sizeof text, "profile=before,profile=%s", pairs[i][0]);
-        assert_string_equal(parsed(text, 0).profile, pairs[i][1]);
+        assert_string_equal(parsed(text, 0)->profile, pairs[i][1]);
     }
-    assert_string_equal(parsed("profile,profile=1,profile=on", 3).profile, "");
+    assert_string_equal(parsed("profile,profile=1,profile=on", 3)->profile, "");
 }
 
 TEST(signals_and_periods) {
-    assert_int_equal(parsed("profile_signal=USR2", 0).profile_signal, SIGUSR2);
-    assert_int_equal(parsed("profile_signal=sigusr1", 0).profile_signal, SIGUSR1);
-    assert_int_equal(parsed("profile_signal=SIGRTMIN+2", 0).profile_signal, SIGRTMIN + 2);
-    assert_int_equal(parsed("profile_signal=RTMAX", 0).profile_signal, SIGRTMAX);
-    assert_int_equal(parsed("profile_signal=12", 0).profile_signal, 12);
-    assert_int_equal(parsed("profile_signal=KILL,profile_signal=RTMIN+99", 2).profile_signal, 0);
-    assert_int_equal(parsed("profile_every=30s", 0).profile_every, 30);
-    assert_int_equal(parsed("profile_every=5 min", 0).profile_every, 300);
-    assert_int_equal(parsed("profile_every=5ms,profile_every=999999h", 2).profile_every, 0);
+    assert_int_equal(parsed("profile_signal=USR2", 0)->profile_signal, SIGUSR2);
+    assert_int_equal(parsed("profile_signal=sigusr1", 0)->profile_signal, SIGUSR1);
+    assert_int_equal(parsed("profile_signal=SIGRTMIN+2", 0)->profile_signal, SIGRTMIN + 2);
+    assert_int_equal(parsed("profile_signal=RTMAX", 0)->profile_signal, SIGRTMAX);
+    assert_int_equal(parsed("profile_signal=12", 0)->profile_signal, 12);
+    assert_int_equal(parsed("profile_signal=KILL,profile_signal=RTMIN+99", 2)->profile_signal, 0);
+    assert_int_equal(parsed("profile_every=30s", 0)->profile_every, 30);
+    assert_int_equal(parsed("profile_every=5 min", 0)->profile_every, 300);
+    assert_int_equal(parsed("profile_every=5ms,profile_every=999999h", 2)->profile_every, 0);
 }
 
 /* Each text has a block of its own size, so that a sanitizer sees a read past its end. */
