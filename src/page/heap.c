@@ -1,6 +1,7 @@
 #include "page/heap.h"
 
 #include "meta/metadata.h"
+#include "os/memory.h"
 #include "os/message.h"
 
 /* Lists are exact up to 2 * STEPS pages, and then divide each doubling into STEPS. */
@@ -142,10 +143,40 @@ ALWAYS_INLINE void absorb(struct page_heap *heap, struct run *run, size_t page, 
     page_heap_forget(heap, neighbour);
 }
 
+/* Moves the pages of a free neighbour that lie within `bounds` to the run. It needs no record. */
+static bool annex(struct page_heap *heap, struct run *run, size_t page, struct page_range bounds) {
+    if (page < bounds.first || page >= bounds.end) return false;
+    struct run *neighbour = page_heap_neighbour(heap, page, USABLE_RUNS);
+    if (!neighbour) return false;
+    struct page_range own = run_range(run), left = run_range(neighbour);
+    if (page < own.first)
+        own.first = left.end = max_size(left.first, bounds.first);
+    else
+        own.end = left.first = min_size(left.end, bounds.end);
+    delist(heap, neighbour);
+    set_range(run, own);
+    set_range(neighbour, left);
+    if (neighbour->pages)
+        enlist(heap, neighbour, neighbour->state);
+    else
+        page_heap_forget(heap, neighbour);
+    return true;
+}
+
+/* An OS page that is larger than ours is dirty as a whole, and can only be purged as a whole. */
+static NOINLINE void round_to_os_pages(struct page_heap *heap, struct run *run) {
+    size_t granule = pages_for(os_page_size);
+    struct page_range bounds = {align_down(run_first(run), granule),
+                                align_up(run_end(run), granule)};
+    while (annex(heap, run, run_first(run) - 1, bounds)) continue;
+    while (annex(heap, run, run_end(run), bounds)) continue;
+}
+
 /* Excluded runs stay apart, since each stands for seams. */
 struct run *page_heap_insert(struct page_heap *heap, struct run *run, enum run_state state) {
     ASSERT(page_tag(run_first(run)) == TAG_NONE && page_tag(run_end(run) - 1) == TAG_NONE);
     run->heap = (uint8_t)heap->number;
+    if (unlikely(os_page_size > PAGE_BYTES) && state == RUN_DIRTY) round_to_os_pages(heap, run);
     if (state != RUN_EXCLUDED) {
         absorb(heap, run, run_first(run) - 1, state);
         absorb(heap, run, run_end(run), state);

@@ -284,12 +284,17 @@ static NOINLINE void take_slow(struct page_heap *heap, struct request *request, 
 static void make_zero(struct run *run, struct page_range used, unsigned flags) {
     char *start = page_address(used.first);
     size_t size = range_pages(used) * PAGE_BYTES;
-    bool purges = flags & PAGE_LAZY && size >= LEAST_UNMAPPED && PAGE_BYTES % os_page_size == 0 &&
+    bool purges = flags & PAGE_LAZY && size >= LEAST_UNMAPPED &&
                   load_relaxed(&page_settings.retain) == RETAIN_AUTOMATIC;
-    if (purges && huge_purge(start, size, false))
+    if (purges && huge_purge(start, size, false)) {
         huge_prepare(used, false);
-    else
+        /* The ends may share a larger OS page with other runs. */
+        size_t tail = (uintptr_t)(start + size) % os_page_size;
+        page_clear(start, -(uintptr_t)start % os_page_size);
+        page_clear(start + size - tail, tail);
+    } else {
         page_clear(start, size);
+    }
     run->state = RUN_CLEAN;
 }
 
