@@ -24,6 +24,11 @@ static void confined(size_t count) {
         ALLOW(madvise),
         ALLOW(futex),
         ALLOW(clock_gettime),
+#ifdef SYS_mmap2 /* the same calls, as a 32-bit C library makes them */
+        ALLOW(mmap2),
+        ALLOW(futex_time64),
+        ALLOW(clock_gettime64),
+#endif
         ALLOW(exit_group),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
     };
