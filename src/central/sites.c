@@ -5,7 +5,7 @@
 #include "meta/metadata.h"
 #include "page/page.h"
 
-/* A group that has had none of its class's last so many misses is free for another site. A row of
+/* A group that has had none of its class's last so many misses is free for another site. A column of
  * the table starts afresh after so many entries, which keeps chance collisions rare. */
 enum { STALE_MISSES = 1024, MOST_ENTRIES = 256 };
 
@@ -35,7 +35,7 @@ static void consider_starting(size_t size_class, size_t slot) {
     if (load_relaxed(&changes) < CHANGES_TO_START || central_counts().spans < SITES_LEAST_HEAP ||
         atomic_flag_test_and_set(&starting))
         return;
-    size_t table_bytes = (size_t)CLASS_COUNT * SITE_SLOTS;
+    size_t table_bytes = (size_t)SITE_SLOTS * SITE_ROW;
     char *memory = metadata_allocate_lasting(table_bytes + GROUPED_CLASSES * sizeof *groupings);
     if (!memory) {
         atomic_flag_clear(&starting);
@@ -85,12 +85,13 @@ size_t sites_note_miss(unsigned shard, size_t bin, uintptr_t site) {
     store_relaxed(&group->missed_at, load_relaxed(&grouping->misses));
     if (bin != size_class) return bin;
 
-    _Atomic uint8_t *row = table + size_class * SITE_SLOTS;
+    _Atomic uint8_t *column = table + size_class;
     add_relaxed(&grouping->entries, 1);
     if (load_relaxed(&grouping->entries) % MOST_ENTRIES == 0)
-        for (size_t i = 0; i < SITE_SLOTS; i++) store_relaxed(&row[i], 0);
+        for (size_t i = 0; i < SITE_SLOTS; i++)
+            if (load_relaxed(&column[i * SITE_ROW])) store_relaxed(&column[i * SITE_ROW], 0);
     size_t distance = (size_t)(group - grouping->groups + FIRST_GROUP) * GROUPED_CLASSES;
     store_relaxed(&group->caller, caller);
-    store_relaxed(&row[slot], (uint8_t)(distance / SITE_SCALE));
+    store_relaxed(&column[slot * SITE_ROW], (uint8_t)(distance / SITE_SCALE));
     return size_class + distance;
 }

@@ -4,8 +4,8 @@
  * Their spans then fall empty whole. Nothing is predicted, and to `free` a group is one more bin.
  *
  * A site is known by its return address and the stack's depth, which together tell callers apart
- * even behind a wrapper or inside an interpreter. Their sum, modulo 4,096, picks a byte in the
- * class's row of a table. Address randomisation shifts all sums alike, so it changes no collision,
+ * even behind a wrapper or inside an interpreter. Their sum, modulo 4,096, picks a row of a table,
+ * with a byte for each class. Address randomisation shifts all sums alike, so it changes no collision,
  * and the table is of one size whatever the program does.
  *
  * A site gets its group when it is the one that misses in the class's common bin, which samples
@@ -15,7 +15,8 @@
 
 #include "central/class.h"
 
-enum { SITE_SLOTS = 4096, SITE_SCALE = 8 };
+enum { SITE_SLOTS = 4096, SITE_ROW = 128, SITE_SCALE = 8 };
+_Static_assert((int)CLASS_COUNT <= SITE_ROW, "a row has a byte for each class");
 
 /* NULL until the heap is large and has been seen to have several sites. A byte is the distance from
  * the class's common bin to the site's, over SITE_SCALE. */
@@ -32,9 +33,9 @@ ALWAYS_INLINE uintptr_t site_here(void) {
 
 /* The table exists. */
 ALWAYS_INLINE size_t site_bin(size_t size_class, size_t slot) {
-    const _Atomic uint8_t *table = load_quickly(_Atomic uint8_t *, &site_table);
-    return size_class +
-           SITE_SCALE * (size_t)load_quickly(uint8_t, &table[size_class * SITE_SLOTS + slot]);
+    const _Atomic uint8_t *row = load_quickly(_Atomic uint8_t *, &site_table) + slot * SITE_ROW;
+    settle_in_register(row);
+    return size_class + SITE_SCALE * (size_t)load_quickly(uint8_t, &row[size_class]);
 }
 
 /* Says that a site has found its bin's stack empty. Returns the bin to take from, which may be a

@@ -15,7 +15,7 @@ struct cache_table no_caches;
  * 1 KiB. */
 static size_t slots_through(bool deep, size_t size_class) {
     size_t small = 2 * min_size(size_class, 16) + min_size(excess_over(size_class, 16), 16);
-    return (deep ? 128 : 12) * small + 3 * excess_over(size_class, 32);
+    return (deep ? 128 : 9) * small + (deep ? 4 : 3) * excess_over(size_class, 32);
 }
 
 static size_t cache_size(bool deep) {
@@ -26,14 +26,9 @@ static struct heap_cache *cache_create(bool deep) {
     struct heap_cache *cache = metadata_allocate(cache_size(deep), self.shard);
     if (!cache) return NULL;
     cache->deep = deep;
-    void **full = cache->slots;
-    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
-        void **empty = cache->slots + slots_through(deep, size_class);
-        cache->stacks[size_class] = (struct stack){.top = empty,
-                                                   .empty = (uint16_t)(uintptr_t)empty,
-                                                   .full = (uint16_t)(uintptr_t)full,
-                                                   .capacity = (uint16_t)(empty - full)};
-        full = empty;
+    for (size_t size_class = 1, first = 0, end; size_class < CLASS_COUNT; size_class++, first = end) {
+        end = slots_through(deep, size_class);
+        cache->stacks[size_class] = stack_in(cache->slots + first, end - first - 1);
     }
     return cache;
 }
@@ -48,12 +43,8 @@ static void replace(struct tarn_heap *heap, struct heap_cache *old, struct heap_
     heap->all_caches = cache;
     store_relaxed(&load_relaxed(&heap->caches)->by_thread[thread_index], cache);
     if (!old) return;
-    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
-        struct stack *from = &old->stacks[size_class], *to = &cache->stacks[size_class];
-        size_t depth = heap_stack_depth(from);
-        to->top -= depth;
-        memcpy((void *)to->top, (void *)from->top, depth * sizeof(void *));
-    }
+    for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++)
+        stack_copy(&cache->stacks[size_class], &old->stacks[size_class]);
     while (heap_cache_after(cache) != old) cache = heap_cache_after(cache);
     cache->lock.next = old->lock.next;
 }
@@ -114,16 +105,10 @@ void heap_caches_close(struct tarn_heap *heap) {
     heap->draining = false;
 }
 
-/* Its owner may be using it, which makes the statistics approximate. */
-UNSYNCHRONISED static struct stack glimpse(const struct stack *stack) {
-    return (struct stack){.top = stack->top, .empty = stack->empty};
-}
-
 void heap_caches_discount(struct tarn_heap *heap, size_t *blocks, size_t *bytes) {
     for (struct heap_cache *cache = heap->all_caches; cache; cache = heap_cache_after(cache))
         for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
-            struct stack stack = glimpse(&cache->stacks[size_class]);
-            size_t count = heap_stack_depth(&stack);
+            size_t count = stack_depth(&cache->stacks[size_class]);
             *blocks = excess_over(*blocks, count);
             *bytes = excess_over(*bytes, count * classes.size[size_class]);
         }
@@ -132,7 +117,7 @@ void heap_caches_discount(struct tarn_heap *heap, size_t *blocks, size_t *bytes)
 void heap_caches_clear(struct tarn_heap *heap) {
     for (struct heap_cache *cache = heap->all_caches; cache; cache = heap_cache_after(cache))
         for (struct stack *stack = cache->stacks + 1; stack < cache->stacks + CLASS_COUNT; stack++)
-            stack->top += heap_stack_depth(stack);
+            stack_drop(stack, 0, stack_depth(stack));
 }
 
 void heap_caches_delete(struct tarn_heap *heap) {
@@ -145,6 +130,10 @@ void heap_caches_delete(struct tarn_heap *heap) {
 
 /* The store to `top` completes a change, so the child keeps the blocks of threads that it lacks. */
 void heap_caches_reset_in_child(struct tarn_heap *heap) {
-    for (struct heap_cache *cache = heap->all_caches; cache; cache = heap_cache_after(cache))
+    for (struct heap_cache *cache = heap->all_caches; cache; cache = heap_cache_after(cache)) {
+        if (!load_relaxed(&cache->lock.busy)) continue;
+        for (struct stack *stack = cache->stacks + 1; stack < cache->stacks + CLASS_COUNT; stack++)
+            stack_set_top(stack, stack->top);
         asymmetric_leave(&cache->lock);
+    }
 }

@@ -32,10 +32,6 @@ static inline struct heap_cache *heap_cache_after(struct heap_cache *cache) {
     return (struct heap_cache *)cache->lock.next;
 }
 
-static inline size_t heap_stack_depth(const struct stack *stack) {
-    return (uint16_t)(stack->empty - (uintptr_t)stack->top) / sizeof(void *);
-}
-
 /* Where this thread freed last. That heap may be gone. */
 extern INTERNAL THREAD_LOCAL struct tarn_heap *recent_heap;
 

@@ -79,8 +79,8 @@ static void *take_from_bin(struct tarn_heap *heap, size_t size_class) {
     if (stack_is_empty(stack)) {
         size_t count = min_size(((size_t)stack->capacity + 1) / 2,
                                 load_relaxed(&heap->bins[size_class]->bin.free_blocks));
-        stack->top -= count;
-        heap_spans_take(heap, size_class, stack->top, count);
+        heap_spans_take(heap, size_class, stack->top - count, count);
+        stack_set_top(stack, stack->top - count);
     }
     return stack_is_empty(stack) ? NULL : stack_pop(stack);
 }

@@ -71,11 +71,10 @@ void heap_spans_put(struct tarn_heap *heap, size_t size_class, void *const *bloc
 
 void heap_spans_spill(struct tarn_heap *heap, size_t size_class, struct stack *stack, size_t kept,
                       struct list *retired) {
-    size_t count = excess_over(heap_stack_depth(stack), kept);
+    size_t count = excess_over(stack_depth(stack), kept);
     if (!count) return;
     heap_spans_put(heap, size_class, stack->top + kept, count, retired);
-    memmove((void *)(stack->top + count), (void *)stack->top, kept * sizeof(void *));
-    stack->top += count;
+    stack_drop(stack, kept, count);
 }
 
 void heap_spans_retire_idle(struct tarn_heap *heap, struct list *retired) {

@@ -71,8 +71,8 @@ static void check_cache(struct tarn_heap *heap, struct heap_cache *cache) {
     ASSERT(!load_relaxed(&cache->lock.busy));
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
         struct stack *stack = &cache->stacks[size_class];
-        ASSERT(heap_stack_depth(stack) <= stack->capacity);
-        for (size_t i = 0; i < heap_stack_depth(stack); i++) {
+        ASSERT(stack->newest == *stack->top && !stack->top[stack_depth(stack)]);
+        for (size_t i = 0; i < stack_depth(stack); i++) {
             struct span *span = span_of(stack->top[i]);
             ASSERT(span->owner == heap && !span_is_free(span, span_index(span, stack->top[i])));
             ASSERT(private_usable_size(stack->top[i]) == classes.size[size_class]);

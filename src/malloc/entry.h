@@ -16,27 +16,31 @@ void *entry_allocate_slow(size_t size, size_t alignment, unsigned flags, uintptr
 void entry_free_slow(void *block, size_t size, unsigned flags);
 void *entry_resize_block(void *block, size_t size, uintptr_t site);
 
-/* A block from the cache, or NULL. `size` is of no account unless it passes a gate. */
-ALWAYS_INLINE void *entry_try_class(size_t size, size_t alignment) {
-    struct tcache *cache = self.cache;
-    void *block = NULL;
-    size_t bin;
-    asymmetric_announce(&cache->lock);
-    if (likely(size < load_quickly(size_t, &cache->plain_below))) {
-        assume(size <= SMALL_MOST);
-        bin = class_of_aligned(size, alignment);
-    } else if (likely(size < load_quickly(size_t, &cache->sited_below))) {
-        assume(size <= SMALL_MOST);
-        bin = site_bin(class_of_aligned(size, alignment), site_slot());
-    } else {
-        asymmetric_leave(&cache->lock);
-        return NULL;
-    }
+/* Leaves the cache, with a block of this bin or with NULL. */
+ALWAYS_INLINE void *entry_pop_and_leave(struct tcache *cache, size_t bin, size_t size) {
     struct stack *stack = &cache->stacks[bin];
+    void *block = NULL;
     if (likely(!stack_is_empty(stack)) && likely((cache->countdown -= countdown_cost(size)) >= 0))
         block = stack_pop(stack);
     asymmetric_leave(&cache->lock);
     return block;
+}
+
+/* A block from the cache, or NULL. `size` is of no account unless it passes a gate. */
+ALWAYS_INLINE void *entry_try_class(size_t size, size_t alignment) {
+    struct tcache *cache = self.cache;
+    asymmetric_announce(&cache->lock);
+    if (likely(size < load_quickly(size_t, &cache->plain_below))) {
+        assume(size <= SMALL_MOST);
+        return entry_pop_and_leave(cache, class_of_aligned(size, alignment), size);
+    }
+    if (likely(size < load_quickly(size_t, &cache->sited_below))) {
+        assume(size <= SMALL_MOST);
+        size_t bin = site_bin(class_of_aligned(size, alignment), site_slot());
+        return entry_pop_and_leave(cache, bin, size);
+    }
+    asymmetric_leave(&cache->lock);
+    return NULL;
 }
 
 ALWAYS_INLINE void *entry_allocate_aligned(size_t size, size_t alignment, unsigned flags) {

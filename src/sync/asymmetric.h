@@ -18,7 +18,7 @@
 
 /* All zeroes is closed. */
 struct asymmetric_lock {
-    _Atomic bool busy;
+    _Atomic uint32_t busy;        /* a word, which some processors store faster than a byte */
     struct asymmetric_lock *next; /* between the flags, or the load would wait for the store */
     _Atomic bool open;
     bool closing; /* it is closed, but the owner may not have noticed */

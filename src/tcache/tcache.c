@@ -1,7 +1,8 @@
 /* Refilling and emptying the stacks of a cache, and deciding how deep each should be.
  *
  * A stack starts with no room at all. It doubles when it has missed often enough to be worth the
- * memory, and halves when it has not missed for a period. */
+ * memory, and halves when it has not missed for a period. Its capacity is one less than a power of
+ * two, so that its array fills a record. */
 #include "tcache/tcache.h"
 
 #include "base/tuning.h"
@@ -13,7 +14,7 @@
 #include <string.h>
 
 /* A stack keeps room for this many while a heap is freed in random order. */
-enum { SCATTERED_CAPACITY = 16 };
+enum { SCATTERED_CAPACITY = 15 };
 
 struct tcache no_tcache;
 uintptr_t mark_key;
@@ -29,23 +30,12 @@ static size_t bytes_of(size_t stack, size_t capacity) {
     return capacity * classes.size[class_of_stack(stack)];
 }
 
-UNSYNCHRONISED static size_t depth_of(const struct stack *stack) {
-    size_t depth = (uint16_t)(stack->empty - (uintptr_t)stack->top) / sizeof(void *);
-    return min_size(depth, stack->capacity);
-}
-
-/* Forgets the `count` blocks under the `kept` newest, which are all the others. */
-static void drop(struct stack *stack, size_t kept, size_t count) {
-    if (kept) memmove((void *)(stack->top + count), (void *)stack->top, kept * sizeof(void *));
-    stack->top += count;
-}
-
 /* Returns the oldest blocks, so that at most `kept` are left. The result is central_return's. */
 static size_t spill(struct stack *stack, size_t kept) {
-    size_t count = excess_over(depth_of(stack), kept);
+    size_t count = excess_over(stack_depth(stack), kept);
     if (!count) return 0;
     size_t left = central_return(stack->top + kept, count);
-    drop(stack, kept, count);
+    stack_drop(stack, kept, count);
     return left;
 }
 
@@ -63,28 +53,23 @@ static bool pass_on(struct tcache *cache, size_t number) {
     void **oldest = stack->top + kept;
     if (!is_foreign(cache, oldest[0]) && !is_foreign(cache, oldest[count - 1])) return false;
     if (!transfer_offer(number, oldest, count)) return false;
-    drop(stack, kept, count);
+    stack_drop(stack, kept, count);
     return true;
 }
+
+static size_t array_size(size_t capacity) { return (capacity + 1) * sizeof(void *); }
 
 /* Does nothing if there is no memory for the new array. */
 static void resize(struct tcache *cache, size_t number, size_t capacity) {
     struct stack *stack = &cache->stacks[number];
-    void **array = capacity ? metadata_allocate(capacity * sizeof *array, cache->shard) : NULL;
+    void **array = capacity ? metadata_allocate(array_size(capacity), cache->shard) : NULL;
     if (capacity && !array) return;
     spill(stack, capacity);
     struct stack old = *stack;
-    size_t depth = depth_of(stack);
-    *stack = (struct stack){.misses = old.misses};
-    if (array) {
-        stack->top = array + capacity - depth;
-        stack->empty = (uint16_t)(uintptr_t)(array + capacity);
-        stack->full = (uint16_t)(uintptr_t)array;
-        stack->capacity = (uint16_t)capacity;
-        if (depth) memcpy((void *)stack->top, (void *)old.top, depth * sizeof *array);
-    }
-    if (old.capacity)
-        metadata_free((void *)(old.top + depth - old.capacity), old.capacity * sizeof *array);
+    *stack = array ? stack_in(array, capacity) : (struct stack){0};
+    stack->misses = old.misses;
+    stack_copy(stack, &old);
+    if (old.capacity) metadata_free((void *)old.full, array_size(old.capacity));
     set_bit(cache->has_array, number, capacity);
     capacity_change(cache, bytes_of(number, old.capacity), bytes_of(number, capacity));
 }
@@ -109,8 +94,8 @@ static void shrink_something_larger(struct tcache *cache, size_t bytes) {
 
 static void note_miss(struct tcache *cache, size_t number) {
     struct stack *stack = &cache->stacks[number];
-    size_t size = bytes_of(number, 1), next = max_size(2 * (size_t)stack->capacity, 1);
-    while (2 * next * size <= STACK_FIRST_BYTES) next *= 2;
+    size_t size = bytes_of(number, 1), next = 2 * (size_t)stack->capacity + 1;
+    while (2 * next * size <= STACK_FIRST_BYTES) next = 2 * next + 1;
     size_t bytes = next * size, more = bytes - stack->capacity * size;
     if (stack->misses++ <= bytes / BYTES_WORTH_A_MISS) return;
     size_t misses = stack->misses;
@@ -125,7 +110,7 @@ static void note_miss(struct tcache *cache, size_t number) {
 void *tcache_refill(struct tcache *cache, size_t bin) {
     struct stack *stack = &cache->stacks[bin];
     note_miss(cache, bin);
-    size_t wanted = stack->capacity / 2U;
+    size_t wanted = (stack->capacity + 1U) / 2;
     if (wanted <= 1) {
         void *block = NULL;
         if (transfer_take(bin, &block + 1, 1) || central_take(cache->shard, bin, &block, 1))
@@ -133,7 +118,7 @@ void *tcache_refill(struct tcache *cache, size_t bin) {
         return block;
     }
     cache->dice = cache->dice * 1664525 + 1013904223;
-    if (wanted >= 4) wanted += cache->dice >> 30;
+    if (wanted >= 8) wanted += cache->dice >> 30;
     void **bottom = stack->top;
     size_t taken = transfer_take(bin, bottom, wanted);
     if (!taken) {
@@ -141,7 +126,7 @@ void *tcache_refill(struct tcache *cache, size_t bin) {
         if (taken < wanted)
             memmove((void *)(bottom - taken), (void *)(bottom - wanted), taken * sizeof *bottom);
     }
-    stack->top = bottom - taken;
+    stack_set_top(stack, bottom - taken);
     return stack_pop(stack);
 }
 
@@ -165,9 +150,8 @@ void tcache_overflow(struct tcache *cache, size_t number, void *block) {
     size_t left = spill(stack, is_remote_buffer(number) ? 0 : stack->capacity / 2U);
     if (scattered && left) {
         spill(stack, 0);
-        if (stack->capacity > max_size(left / 8, SCATTERED_CAPACITY))
-            resize(cache, number,
-                   max_size((size_t)1 << highest_bit(left / 8 | 1), SCATTERED_CAPACITY));
+        size_t capacity = max_size(((size_t)1 << highest_bit(left / 8 | 1)) - 1, SCATTERED_CAPACITY);
+        if (stack->capacity > max_size(left / 8, capacity)) resize(cache, number, capacity);
         stack->misses = 0;
     }
     if (stack_push(stack, block)) return;
@@ -202,6 +186,6 @@ UNSYNCHRONISED void tcache_count_blocks(const struct tcache *cache, size_t block
     for (size_t word = 0; word < COUNT_OF(cache->has_array); word++)
         for (uint64_t bits = cache->has_array[word]; bits; bits &= bits - 1) {
             size_t number = word * 64 + lowest_bit(bits);
-            blocks[class_of_stack(number)] += depth_of(&cache->stacks[number]);
+            blocks[class_of_stack(number)] += stack_depth(&cache->stacks[number]);
         }
 }

@@ -1,8 +1,8 @@
 /* A thread cache: for each bin a stack of pointers to free blocks, and a few large blocks.
  *
- *     full             top                  empty
- *     v                v                    v
- *     |    |    |    | newest | ... | oldest |
+ *     full             top
+ *     v                v
+ *     |    |    |    | newest | ... | oldest | NULL |
  *
  * A block of another shard that shares a cache line with its neighbours would make two threads
  * fight over the line if it were reused here. It waits in a remote-free buffer, which is a stack
@@ -18,12 +18,12 @@
 #include "sync/asymmetric.h"
 #include "tcache/large_cache.h"
 
-/* The ends are the low bits of addresses. All zeroes is both empty and full. */
+/* All zeroes is both empty and full. */
 struct stack {
-    void **top;
-    uint16_t empty, full;
-    uint16_t capacity; /* 0 or a power of two */
-    uint16_t misses;   /* recent ones */
+    void *newest; /* a copy of `*top`, so that a block is one load away and not two */
+    void **top, **full;
+    uint16_t capacity;
+    uint16_t misses; /* recent ones */
 };
 
 /* A class's remote-free buffer is the stack at CLASS_COUNT above its own. */
@@ -60,7 +60,7 @@ struct tcache {
     uintptr_t resized[16]; /* see malloc/resize.c */
     struct stagger stagger;
     struct large_cache large;
-    struct stack stacks[BIN_COUNT];
+    _Alignas(CACHE_LINE) struct stack stacks[BIN_COUNT];
 };
 
 /* It stays closed, so that a thread without a cache needs no test. */
@@ -79,17 +79,30 @@ ALWAYS_INLINE void block_mark(void *block) { *mark_of(block) = mark_key ^ (uintp
 
 /* The rest is for whoever is inside the cache's lock. */
 
-ALWAYS_INLINE bool stack_is_empty(const struct stack *stack) {
-    return (uint16_t)(uintptr_t)stack->top == stack->empty;
+ALWAYS_INLINE bool stack_is_empty(const struct stack *stack) { return !stack->newest; }
+ALWAYS_INLINE bool stack_is_full(const struct stack *stack) { return stack->top == stack->full; }
+
+/* For a stack that has an array. */
+ALWAYS_INLINE void stack_set_top(struct stack *stack, void **top) {
+    stack->top = top;
+    stack->newest = *top;
 }
 
-ALWAYS_INLINE bool stack_is_full(const struct stack *stack) {
-    return (uint16_t)(uintptr_t)stack->top == stack->full;
+/* An empty stack, in an array of `capacity` + 1 pointers. */
+static inline struct stack stack_in(void **array, size_t capacity) {
+    array[capacity] = NULL;
+    return (struct stack){.top = array + capacity, .full = array, .capacity = (uint16_t)capacity};
+}
+
+/* This may also be asked from outside, and is then approximate. */
+UNSYNCHRONISED static inline size_t stack_depth(const struct stack *stack) {
+    size_t room = ((uintptr_t)stack->top - (uintptr_t)stack->full) / sizeof(void *);
+    return excess_over(stack->capacity, room);
 }
 
 ALWAYS_INLINE void *stack_pop(struct stack *stack) {
-    void **top = stack->top, *block = *top;
-    stack->top = top + 1;
+    void *block = stack->newest;
+    stack_set_top(stack, stack->top + 1);
     *mark_of(block) = 0;
     assume(block);
     return block;
@@ -100,9 +113,21 @@ ALWAYS_INLINE bool stack_push(struct stack *stack, void *block) {
     void **top = stack->top;
     if (unlikely(stack_is_full(stack)) || unlikely(block_is_marked(block))) return false;
     block_mark(block);
-    top[-1] = block;
+    stack->newest = top[-1] = block;
     stack->top = top - 1;
     return true;
+}
+
+/* Forgets the `count` blocks under the `kept` newest, which are all the others. */
+static inline void stack_drop(struct stack *stack, size_t kept, size_t count) {
+    if (kept) __builtin_memmove(stack->top + count, stack->top, kept * sizeof(void *));
+    stack_set_top(stack, stack->top + count);
+}
+
+/* Fills an empty stack with the blocks of another, for which it has room. */
+static inline void stack_copy(struct stack *to, const struct stack *from) {
+    size_t depth = stack_depth(from);
+    if (depth) stack_set_top(to, __builtin_memcpy(to->top - depth, from->top, depth * sizeof(void *)));
 }
 
 /* The stack for a freed block of a span with this label. */

@@ -7,10 +7,9 @@
 static size_t validate_stack(const struct tcache *cache, size_t number) {
     const struct stack *stack = &cache->stacks[number];
     size_t size_class = class_of_bin(number) % CLASS_COUNT;
-    size_t depth = (uint16_t)(stack->empty - (uintptr_t)stack->top) / sizeof(void *);
+    size_t depth = stack_depth(stack);
     ASSERT(!stack->capacity == !(cache->has_array[number / 64] >> number % 64 & 1));
-    ASSERT((uint16_t)(stack->empty - stack->full) == stack->capacity * sizeof(void *));
-    ASSERT(depth <= stack->capacity);
+    ASSERT(stack->capacity ? stack->newest == *stack->top && !stack->top[depth] : !stack->newest);
     for (size_t i = 0; i < depth; i++) {
         ASSERT(tag_is_small(page_tag(page_of(stack->top[i]))));
         ASSERT(central_inspect(stack->top[i]).size == classes.size[size_class]);
