@@ -16,8 +16,10 @@ elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   set(system linux)
   # Without the index, which gcc leaves out of a static program, call stacks cannot be walked.
   set(TARN_SYSTEM_LIBRARIES -pthread -ldl -Wl,--eh-frame-hdr)
-  list(APPEND compile_options -pthread -fno-plt)
+  list(APPEND compile_options -pthread -fno-plt -fdata-sections)
   set(link_options LINKER:-z,nodelete,-z,now,--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  # Small variables then share a page, which saves a short program a dozen page faults.
+  list(APPEND link_options LINKER:--sort-section=alignment)
   # Some distributions link everything with -Bsymbolic-functions, which would split the heap in two.
   include(CheckLinkerFlag)
   check_linker_flag(C LINKER:-Bno-symbolic TARN_HAVE_NO_SYMBOLIC)
@@ -41,9 +43,13 @@ function(tarn_objects name)
   target_link_libraries(${name} PUBLIC ${TARN_SYSTEM_LIBRARIES})
 endfunction()
 
-# Every folder but override/ is part of every library.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c os/${system}/*.c)
-list(FILTER sources EXCLUDE REGEX "^(override|fixed)/")
+# The engine comes first, so that a program that only calls malloc maps little of the rest.
+set(folders runtime malloc tcache central page meta sync os/${system} os profile heap pool arena debug)
+list(TRANSFORM folders APPEND /*.c)
+foreach(pattern ${folders})
+  file(GLOB found CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${pattern})
+  list(APPEND sources ${found})
+endforeach()
 
 # The same with assertions, lock ranks and validators. Unit tests link it directly.
 if(TARN_TESTS)

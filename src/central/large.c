@@ -24,6 +24,7 @@ struct large *large_take(unsigned shard, size_t size, size_t alignment, bool zer
     large->offset = 0;
     large->lazy = flags & PAGE_LAZY;
     store_relaxed(&large->cached, false);
+    store_relaxed(&large->run.label, 0);
     return large;
 }
 

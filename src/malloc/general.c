@@ -55,8 +55,10 @@ static void *take_large(unsigned shard, size_t size, size_t alignment, bool zero
     struct large *large = large_take(shard, size + slack, alignment, zeroed, source);
     if (!large) return NULL;
     block = staggered ? large_place(large, size, slack, stagger) : large->run.start;
-    if (large->run.state != RUN_DIRTY && (size < TRUSTED_BLOCK || zeroed))
+    if (large->run.state != RUN_DIRTY && (size < TRUSTED_BLOCK || zeroed)) {
         density_note(source, &large->run, block, size);
+        density_follow(source, &large->run, block, zeroed);
+    }
     page_mark(run_first(&large->run), &large->run, TAG_LARGE);
     general_count_slack(large, 1);
     return block;
@@ -111,6 +113,7 @@ static void free_small(void *block, unsigned tag) {
 static void free_large(struct large *large) {
     size_t size = run_bytes(&large->run);
     general_count_slack(large, SIZE_MAX);
+    density_note_free(&large->run);
     struct tcache *cache = thread_enter_cache();
     bool cached =
         cache && (large_cache_put(&cache->large, large) || large_cache_overflow(cache, large));

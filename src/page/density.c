@@ -13,6 +13,7 @@ static struct evidence {
     _Atomic size_t size;
     _Atomic uintptr_t thread; /* that got the block; for any other it may not be written yet */
     _Atomic size_t unseen;    /* bytes that may still be handed out before the next look */
+    _Atomic bool has_witness;
     _Atomic int score;        /* above 0 for dense */
 } table[1 << SOURCE_BITS];
 
@@ -35,20 +36,34 @@ static bool is_dense(uintptr_t block, size_t size) {
     return blank <= samples / 4;
 }
 
+static uint32_t *witness_of(uintptr_t block, size_t size) {
+    return (uint32_t *)(block + align_down(size / 2, os_page_size) + sizeof(uint64_t));
+}
+
+/* Once realloc has moved the block, a purge may have cleared its witness. */
+static bool has_lost_witness(uintptr_t block, size_t size) {
+    const struct run *run = page_run_if_tagged(page_of((void *)block), TAG_LARGE);
+    return run && load_relaxed(&run->label) && !os_word_is_set(witness_of(block, size));
+}
+
+static void look(struct evidence *evidence, uintptr_t block) {
+    size_t size = load_relaxed(&evidence->size);
+    int score = load_relaxed(&evidence->score);
+    store_relaxed(&evidence->block, 0);
+    if (is_dense(block, size) ||
+        (load_relaxed(&evidence->has_witness) && has_lost_witness(block, size)))
+        score += score < 1;
+    else
+        score = score < 0 ? LEAST_SCORE : -1;
+    store_relaxed(&evidence->score, score);
+}
+
 unsigned density_flags(uintptr_t source) {
     struct evidence *evidence = evidence_of(source);
     if (load_relaxed(&evidence->source) != source) return PAGE_LAZY;
     uintptr_t block = load_relaxed(&evidence->block);
-    int score = load_relaxed(&evidence->score);
-    if (unlikely(block) && load_relaxed(&evidence->thread) == this_thread()) {
-        store_relaxed(&evidence->block, 0);
-        if (is_dense(block, load_relaxed(&evidence->size)))
-            score += score < 1;
-        else
-            score = score < 0 ? LEAST_SCORE : -1;
-        store_relaxed(&evidence->score, score);
-    }
-    return score > 0 ? 0 : PAGE_LAZY;
+    if (unlikely(block) && load_relaxed(&evidence->thread) == this_thread()) look(evidence, block);
+    return load_relaxed(&evidence->score) > 0 ? 0 : PAGE_LAZY;
 }
 
 void density_note(uintptr_t source, const struct run *run, const char *block, size_t size) {
@@ -71,5 +86,27 @@ void density_note(uintptr_t source, const struct run *run, const char *block, si
     if (!due) return;
     store_relaxed(&evidence->thread, this_thread());
     store_relaxed(&evidence->size, size);
+    store_relaxed(&evidence->has_witness, false);
     store_relaxed(&evidence->block, (uintptr_t)block);
+}
+
+/* Shorter blocks go to a thread's cache unseen. A witness costs a sparse block an OS page, so a
+ * source that has proved sparse gets no more. */
+void density_follow(uintptr_t source, struct run *run, char *block, bool must_be_zero) {
+    struct evidence *evidence = evidence_of(source);
+    size_t size = load_relaxed(&evidence->size);
+    if (load_relaxed(&evidence->block) != (uintptr_t)block || size <= LARGE_CACHE_MOST_BLOCK ||
+        size > run_bytes(run))
+        return;
+    store_relaxed(&run->label, (uint16_t)(evidence - table + 1));
+    if (must_be_zero || load_relaxed(&evidence->score) == LEAST_SCORE) return;
+    *witness_of((uintptr_t)block, size) = 1;
+    store_relaxed(&evidence->has_witness, true);
+}
+
+void density_note_free(const struct run *run) {
+    unsigned label = load_relaxed(&run->label);
+    if (likely(!label)) return;
+    uintptr_t block = load_relaxed(&table[label - 1].block);
+    if (block - (uintptr_t)run->start < run_bytes(run)) look(&table[label - 1], block);
 }

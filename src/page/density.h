@@ -4,7 +4,10 @@
  * Blocks from one source, such as a call site, tend to be used alike. So when a source asks again,
  * a few words are read from the last block that it got all zero. If most have been written, its
  * next blocks may have huge pages. The kernel does the reading, since the block may be live and
- * hold a guard page, or be unmapped by now. */
+ * hold a guard page, or be unmapped by now.
+ *
+ * A buffer that the program fills with zeroes would look untouched. So a long one from malloc gets
+ * a witness: one word that is not zero, which the program is seen to have cleared. */
 #ifndef TARN_PAGE_DENSITY_H
 #define TARN_PAGE_DENSITY_H
 
@@ -15,5 +18,10 @@ unsigned density_flags(uintptr_t source);
 
 /* Says that the source has got a run, which starts with a block of `size` bytes at `block`. */
 void density_note(uintptr_t source, const struct run *run, const char *block, size_t size);
+
+/* May follow that for a large block, which is then looked at when it is freed, at the latest. This
+ * uses the run's label, which is otherwise 0. */
+void density_follow(uintptr_t source, struct run *run, char *block, bool must_be_zero);
+void density_note_free(const struct run *run);
 
 #endif

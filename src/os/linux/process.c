@@ -78,7 +78,8 @@ unsigned os_cpu_count(void) {
     unsigned long mask[128] = {0};
     unsigned count = 0;
     system_call(SYS_sched_getaffinity, 0, sizeof mask, mask);
-    for (size_t i = 0; i < COUNT_OF(mask); i++) count += (unsigned)__builtin_popcountl(mask[i]);
+    for (size_t i = 0; i < COUNT_OF(mask); i++)
+        for (; mask[i]; mask[i] &= mask[i] - 1) count++;
     return count ? count : 1;
 }
 
