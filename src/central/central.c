@@ -202,17 +202,16 @@ ALWAYS_INLINE void note_put(struct homecoming *home, struct span *span, size_t c
     }
 }
 
-static NOINLINE bool put_survivor(struct homecoming *home, struct span *span, void *block) {
+static NOINLINE void put_survivor(struct homecoming *home, struct span *span, void *block) {
     struct survivors *unused = NULL;
     size_t before = span->free_count, size = span_free_survivor(span, block, &unused);
-    if (!size) return false;
+    if (!size) misuse_interior_pointer(block);
     home->bytes += size;
     if (unused) {
         list_push_back(&home->records, (struct link *)unused);
         span_retag(span);
     }
     note_put(home, span, span->free_count - before);
-    return true;
 }
 
 /* The span of a block, if it belongs to the locked shard. */
@@ -238,7 +237,9 @@ static void **put_group(struct homecoming *home, unsigned shard, void *const *bl
         struct span *span = spans[i];
         if (!span) {
             *strays++ = blocks[i];
-        } else if (likely(!span_survivors(span)) || !put_survivor(home, span, blocks[i])) {
+        } else if (unlikely(span_may_be_survivor(span, blocks[i]))) {
+            put_survivor(home, span, blocks[i]);
+        } else {
             span_put(span, blocks[i]);
             home->bytes += span->block_size;
             note_put(home, span, 1);
@@ -319,18 +320,10 @@ static NOINLINE struct block_info inspect_slow(const void *block) {
     return info;
 }
 
-/* If the span is cut again meanwhile, this either sees the old label, which is right for the block,
- * or finds the block among the survivors. Any doubt is settled under the lock. */
-UNSYNCHRONISED struct block_info central_inspect(const void *block) {
-    const struct span *span = span_of(block);
-    unsigned label = atomic_load_explicit(&span->run.label, memory_order_acquire);
-    size_t size_class = class_of_bin(label & TAG_BIN_MASK), size = classes.size[size_class];
-    size_t offset = (size_t)((const char *)block - span_base(span));
-    size_t index = class_index(size_class, offset);
-    bool plain = index * size == offset && index < span->capacity &&
-                 !(span->inline_bits[index / 64] >> index % 64 & 1) &&
-                 !span_may_be_survivor(span, offset);
-    return likely(plain) ? (struct block_info){label, (uint32_t)size} : inspect_slow(block);
+struct block_info central_inspect(const void *block) {
+    unsigned label = central_plain_label(block);
+    return likely(label) ? (struct block_info){label, classes.size[class_of_tag(label)]}
+                         : inspect_slow(block);
 }
 
 void central_watch(const void *block, bool watched) {

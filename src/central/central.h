@@ -14,7 +14,7 @@
 #define TARN_CENTRAL_CENTRAL_H
 
 #include "central/class.h"
-#include "central/span.h"
+#include "central/recut.h"
 #include "sync/lock.h"
 
 void central_start(void);
@@ -32,6 +32,21 @@ static inline bool tag_is_small(unsigned tag) { return tag_names_bin(tag) || tag
 /* The index of the block at this offset from a span's first. */
 ALWAYS_INLINE size_t class_index(size_t size_class, size_t offset) {
     return (size_t)((uint64_t)offset * classes.reciprocal[size_class] >> RECIPROCAL_SHIFT);
+}
+
+/* The label of the block's span, or 0 unless the address plainly starts a block that is out of it
+ * and is no survivor. If the span is cut again meanwhile, this either sees the old label, which is
+ * right for the block, or finds the block among the survivors. */
+UNSYNCHRONISED static inline unsigned central_plain_label(const void *block) {
+    const struct span *span = span_of(block);
+    unsigned label = atomic_load_explicit(&span->run.label, memory_order_acquire);
+    size_t size_class = class_of_bin(label & TAG_BIN_MASK);
+    size_t offset = (size_t)((const char *)block - span_base(span));
+    size_t index = class_index(size_class, offset);
+    bool plain = index * classes.size[size_class] == offset && index < span->capacity &&
+                 !(span->inline_bits[index / 64] >> index % 64 & 1) &&
+                 !span_may_be_survivor(span, block);
+    return likely(plain) ? label : 0;
 }
 
 /* What a block of a page with such a tag is. The label is 0 for a survivor. Stops the program

@@ -20,18 +20,26 @@ static bool is_overlapped(const struct survivors *survivors, size_t index, size_
     return next_bit(survivors->covered, first, align_up(end, 64)) < end;
 }
 
-/* The blocks of a new size that no survivor overlaps. Returns how many, and sets their bits. */
+/* The blocks of a new size that no survivor overlaps. Returns how many, and sets their bits. It
+ * takes one step for each stretch of covered granules in a word. */
 static size_t find_free(const struct survivors *survivors, size_t granules, size_t capacity,
                         uint64_t *bits) {
-    size_t count = 0;
-    for (size_t index = 0; index < capacity;) {
-        size_t obstacle = next_bit(survivors->covered, index * granules, SURVIVOR_GRANULES);
-        size_t end = min_size((uint32_t)obstacle / (uint32_t)granules, capacity);
-        if (bits) fill_bits(bits, index, end - index, true);
-        count += end - index;
-        index = end + 1;
+    uint64_t reciprocal = reciprocal_of(granules);
+    size_t taken = 0, next = 0;
+    if (bits) fill_bits(bits, 0, capacity, true);
+    for (size_t word = 0; word < WORDS; word++) {
+        uint64_t covered = survivors->covered[word];
+        uint64_t firsts = covered & ~(covered << 1), lasts = covered & ~(covered >> 1);
+        for (; firsts; firsts &= firsts - 1, lasts &= lasts - 1) {
+            size_t first = (size_t)((word * 64 + lowest_bit(firsts)) * reciprocal >> RECIPROCAL_SHIFT);
+            size_t last = (size_t)((word * 64 + lowest_bit(lasts)) * reciprocal >> RECIPROCAL_SHIFT);
+            first = max_size(first, next);
+            next = min_size(last + 1, capacity);
+            taken += excess_over(next, first);
+            if (bits) fill_bits(bits, first, excess_over(next, first), false);
+        }
     }
-    return count;
+    return capacity - taken;
 }
 
 static size_t capacity_for(const struct span *span, size_t block_size) {
@@ -92,8 +100,11 @@ static void list_live(const struct span *span, struct survivors *live) {
     const struct survivors *old = span_survivors(span);
     size_t granules = span->block_size / BLOCK_ALIGNMENT;
     *live = old ? *old : (struct survivors){0};
-    for (size_t index = 0; (index = span_find(span, index, false)) < span->capacity; index++) {
-        if (old && is_overlapped(old, index, granules)) continue;
+    uint64_t usable[SPAN_INLINE_BLOCKS / 64] = {0};
+    find_free(live, granules, span->capacity, usable);
+    for (size_t word = 0; word < COUNT_OF(usable); word++) usable[word] &= ~span->inline_bits[word];
+    for (size_t index = 0;
+         (index = next_bit(usable, index, SPAN_INLINE_BLOCKS)) < SPAN_INLINE_BLOCKS; index++) {
         set_bit(live->starts, index * granules, true);
         fill_bits(live->covered, index * granules, granules, true);
     }

@@ -26,10 +26,11 @@ static inline struct survivors *span_survivors(const struct span *span) {
     return load_relaxed(&span->survivors);
 }
 
-/* Needs no lock, if the caller holds a live block at `offset` and has read the span's label first.
+/* Needs no lock, if the caller holds the block and has read the span's label first.
  * It may be wrong only in saying yes: a record can go, but not while the block is in it. */
-ALWAYS_INLINE bool span_may_be_survivor(const struct span *span, size_t offset) {
+ALWAYS_INLINE bool span_may_be_survivor(const struct span *span, const void *block) {
     const struct survivors *survivors = span_survivors(span);
+    size_t offset = (size_t)((const char *)block - span_base(span));
     size_t granule = offset / BLOCK_ALIGNMENT % SURVIVOR_GRANULES;
     return survivors && survivors->covered[granule / 64] >> granule % 64 & 1;
 }

@@ -240,18 +240,20 @@ static size_t purge_shard(struct central *central, enum purge_cause cause, size_
     if (!bins) return 0;
     size_t total = 0, looks = cause == PURGE_EVERYTHING ? SIZE_MAX : wanted / (USUAL_SPAN / 4) + 1;
     lock_acquire(&central->lock);
-    for (size_t turns = 0; turns < BIN_COUNT && looks && total < wanted; turns++) {
-        size_t number = (central->next_to_purge + 1) % BIN_COUNT;
-        central->next_to_purge = number;
-        bool may_have_sparse = central->has_spares[number / 64] >> number % 64 & 1;
+    for (size_t number = 0; cause == PURGE_EVERYTHING && number < BIN_COUNT; number++) {
         size_t size_class = class_of_bin(number);
-        if (cause == PURGE_EVERYTHING &&
-            (size_class >= GROUPED_CLASSES || load_relaxed(&central->class_pages[size_class])))
+        if (size_class >= GROUPED_CLASSES || load_relaxed(&central->class_pages[size_class]))
             total +=
                 purge_list(central, &bins[number], SPANS_OPEN, false, SIZE_MAX, &looks, &empty);
-        if (may_have_sparse &&
-            (cause != PURGE_STALE || unused_for(central, &bins[number]) > STALE_BIN_BYTES))
-            total += purge_list(central, &bins[number], SPANS_SPARSE, cause < PURGE_FOR_GROWTH,
+    }
+    for (size_t passed = 0; looks && total < wanted; central->next_to_purge++) {
+        size_t from = central->next_to_purge;
+        struct bin *bin = next_with_spares(central, &central->next_to_purge);
+        passed += (central->next_to_purge - from) % BIN_COUNT + 1;
+        if (!bin || passed > BIN_COUNT) break;
+        if (bin->spans[SPANS_SPARSE].first &&
+            (cause != PURGE_STALE || unused_for(central, bin) > STALE_BIN_BYTES))
+            total += purge_list(central, bin, SPANS_SPARSE, cause < PURGE_FOR_GROWTH,
                                 excess_over(wanted, total), &looks, &empty);
     }
     lock_release(&central->lock);

@@ -60,33 +60,49 @@ static NOINLINE void release(void *block, size_t size, unsigned flags) {
 ALWAYS_INLINE bool try_free_large(struct tcache *cache, void *block) {
     struct large *large = (struct large *)page_run(page_of(block));
     size_t slack = large_slack(large);
-    if (large_block(large) != block || large_is_cached(&large->run) || load_relaxed(&sampler) ||
+    if (large_block(large) != block || large_is_cached(&large->run) ||
         !large_cache_put(&cache->large, large))
         return false;
     subtract_relaxed(&cache->large_slack, slack);
     return true;
 }
 
-static NOINLINE void free_general(void *block, size_t size, unsigned flags, unsigned tag) {
+/* `label` is that of the block's span. */
+ALWAYS_INLINE void free_small(void *block, size_t size, unsigned flags, unsigned label) {
     struct tcache *cache = self.cache;
-    bool done = enter_directly(cache);
-    if (tag_names_bin(tag))
-        done = done && (uintptr_t)block % BLOCK_ALIGNMENT == 0 &&
-               stack_push(&cache->stacks[tcache_stack_for(cache, tag)], block);
-    else
-        done = done && tag == TAG_LARGE && try_free_large(cache, block);
+    bool done = enter_directly(cache) && (uintptr_t)block % BLOCK_ALIGNMENT == 0 &&
+                stack_push(&cache->stacks[tcache_stack_for(cache, label)], block);
     asymmetric_leave(&cache->lock);
-    if (!done) release(block, size, flags);
+    if (unlikely(!done)) release(block, size, flags);
 }
 
-/* No page has a private tag while a mode is set. */
-void entry_free_slow(void *block, size_t size, unsigned flags) {
-    if (!block) return;
-    unsigned tag = (unsigned)address_tag(block);
-    if (tag_is_private(tag) && !load_relaxed(&sampler))
-        private_free(block, tag);
+static NOINLINE void free_checked(void *block, size_t size, unsigned flags) {
+    unsigned label = central_plain_label(block);
+    likely(label) ? free_small(block, size, flags, label) : release(block, size, flags);
+}
+
+static NOINLINE void free_large(void *block, size_t size, unsigned flags) {
+    struct tcache *cache = self.cache;
+    bool done = enter_directly(cache) && try_free_large(cache, block);
+    asymmetric_leave(&cache->lock);
+    if (unlikely(!done)) release(block, size, flags);
+}
+
+/* The sampler follows no block on a page whose tag names a bin. No page has a private tag while a
+ * mode is set. */
+void entry_free_slow(void *block, size_t size, unsigned flags, size_t tag) {
+    if (likely(tag_names_bin((unsigned)tag)))
+        free_small(block, size, flags, (unsigned)tag);
+    else if (!block)
+        return;
+    else if (unlikely(load_relaxed(&sampler)))
+        release(block, size, flags);
+    else if (tag == TAG_LARGE)
+        free_large(block, size, flags);
+    else if (tag == TAG_CHECKED)
+        free_checked(block, size, flags);
     else
-        free_general(block, size, flags, tag);
+        tag_is_private((unsigned)tag) ? private_free(block, (unsigned)tag) : release(block, size, flags);
 }
 
 static NOINLINE void *resize(void *block, size_t size) {

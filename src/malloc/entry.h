@@ -13,7 +13,7 @@
 
 /* `flags` are call_flags, and `alignment` is a power of two. */
 void *entry_allocate_slow(size_t size, size_t alignment, unsigned flags, uintptr_t site);
-void entry_free_slow(void *block, size_t size, unsigned flags);
+void entry_free_slow(void *block, size_t size, unsigned flags, size_t tag);
 void *entry_resize_block(void *block, size_t size, uintptr_t site);
 
 /* Leaves the cache, with a block of this bin or with NULL. */
@@ -55,9 +55,8 @@ ALWAYS_INLINE void *entry_allocate(size_t size) {
 /* With the shard taken out of the tag, one comparison says "small, and of this thread's shard". A
  * page without a tag, as that of NULL, passes it only through a shut gate, and then leads to bin 0,
  * whose stack is always full. */
-ALWAYS_INLINE bool entry_try_free(void *block) {
+ALWAYS_INLINE bool entry_try_free(void *block, size_t tag) {
     struct tcache *cache = self.cache;
-    size_t tag = address_tag(block);
     asymmetric_announce(&cache->lock);
     size_t bin = tag ^ load_quickly(size_t, &cache->tag);
     bool done = likely(bin < BIN_COUNT) && likely((uintptr_t)block % BLOCK_ALIGNMENT == 0) &&
@@ -67,7 +66,8 @@ ALWAYS_INLINE bool entry_try_free(void *block) {
 }
 
 ALWAYS_INLINE void entry_free(void *block, size_t size, unsigned flags) {
-    if (unlikely(!entry_try_free(block))) entry_free_slow(block, size, flags);
+    size_t tag = address_tag(block);
+    if (unlikely(!entry_try_free(block, tag))) entry_free_slow(block, size, flags, tag);
 }
 
 /* As glibc's calloc, realloc and malloc_usable_size. */

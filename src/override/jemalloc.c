@@ -85,18 +85,18 @@ EXPORT WEAK size_t nallocx(size_t size, int flags) {
 static NOINLINE void free_slow(void *block) {
     static void (*const volatile bound_free)(void *) = free;
     if (likely(malloc_is_ours()) || entry_owns(block))
-        entry_free_slow(block, SIZE_UNKNOWN, BY_MALLOC);
+        entry_free_slow(block, SIZE_UNKNOWN, BY_MALLOC, address_tag(block));
     else
         bound_free(block);
 }
 
 EXPORT WEAK void dallocx(void *block, int flags) {
     (void)flags;
-    if (unlikely(!entry_try_free(block))) free_slow(block);
+    if (unlikely(!entry_try_free(block, address_tag(block)))) free_slow(block);
 }
 
 /* `size` may be anything from the request to the usable size, so the debug mode cannot check it. */
 EXPORT WEAK void sdallocx(void *block, size_t size, int flags) {
     (void)size, (void)flags;
-    if (unlikely(!entry_try_free(block))) free_slow(block);
+    if (unlikely(!entry_try_free(block, address_tag(block)))) free_slow(block);
 }

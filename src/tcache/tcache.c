@@ -78,14 +78,18 @@ static void resize(struct tcache *cache, size_t number, size_t capacity) {
     for (size_t number = 0;                                                                        \
          (number = next_bit((cache)->has_array, number, BIN_COUNT)) < BIN_COUNT; number++)
 
-/* Halves the large cache or the first stack that has room for over twice as many bytes. */
+/* Halves the large cache, or one of the next few stacks in turn that has room for over twice as
+ * many bytes. */
 static void shrink_something_larger(struct tcache *cache, size_t bytes) {
+    enum { PROBES = 4 };
     size_t large = cache->large.capacity * PAGE_BYTES;
     if (large > max_size(2 * bytes, load_relaxed(&cache->capacity) / 2)) {
         large_cache_resize(cache, cache->large.capacity / 2);
         return;
     }
-    EACH_STACK(cache, number) {
+    for (unsigned probes = 0; probes < PROBES; probes++) {
+        size_t number = next_bit(cache->has_array, cache->last_probed + 1, BIN_COUNT) % BIN_COUNT;
+        cache->last_probed = (uint16_t)number;
         if (bytes_of(number, cache->stacks[number].capacity) <= 2 * bytes) continue;
         resize(cache, number, cache->stacks[number].capacity / 2U);
         return;

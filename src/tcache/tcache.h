@@ -47,6 +47,7 @@ struct tcache {
     bool nudged, drain_wanted; /* what the owner is told when it opens the cache again */
     unsigned refusals;         /* misses for want of capacity, since the clock last moved */
     uint32_t dice;
+    uint16_t last_probed;       /* for giving up capacity */
     _Atomic uint32_t active_at; /* when the owner last read the clock */
     _Atomic size_t capacity;    /* the bytes that the stacks and the large cache would hold */
     _Atomic size_t
