@@ -117,9 +117,7 @@ static bool create_span_and_lock(unsigned shard, size_t bin, unsigned flags) {
     struct central *central = &centrals[shard];
     size_t size_class = class_of_bin(bin), size = classes.size[size_class];
     bool dense = is_dense(size);
-    if (!dense)
-        flags |= density_flags(size_class);
-    else if (load_relaxed(&load_relaxed(&central->bins)[bin].blocks) * size > USUAL_SPAN)
+    if (dense && load_relaxed(&load_relaxed(&central->bins)[bin].blocks) * size > USUAL_SPAN)
         flags |= PAGE_PREFAULT;
     struct run *run = page_take(shard, classes.pages[size_class], 1, flags);
     if (!run) return false;
@@ -136,9 +134,9 @@ static bool create_span_and_lock(unsigned shard, size_t bin, unsigned flags) {
 }
 
 /* Resident pages come first, then what other bins can spare, and only then more memory. */
-static bool find_span_and_lock(unsigned shard, size_t bin) {
-    return create_span_and_lock(shard, bin, PAGE_RESIDENT_ONLY) ||
-           central_borrow_and_lock(shard, bin) || create_span_and_lock(shard, bin, 0);
+static bool find_span_and_lock(unsigned shard, size_t bin, unsigned flags) {
+    return create_span_and_lock(shard, bin, flags | PAGE_RESIDENT_ONLY) ||
+           central_borrow_and_lock(shard, bin) || create_span_and_lock(shard, bin, flags);
 }
 
 /* Of two threads that bring a shard's bins, one wastes its own, untouched. */
@@ -147,19 +145,22 @@ static NOINLINE struct bin *create_bins(struct central *central) {
     return !bins || atomic_compare_exchange_strong(&central->bins, &none, bins) ? bins : none;
 }
 
+/* Density is judged once, before the batch has spans that the program has not yet seen. */
 size_t central_take(unsigned shard, size_t bin, void **blocks, size_t count) {
     struct central *central = &centrals[shard];
     struct bin *bins = load_relaxed(&central->bins);
     if (unlikely(!bins) && !(bins = create_bins(central))) return 0;
-    size_t taken = 0;
+    size_t taken = 0, size_class = class_of_bin(bin), size = classes.size[size_class];
+    unsigned flags = 0;
     lock_acquire(&central->lock);
-    add_relaxed(&central->taken_bytes, count * classes.size[class_of_bin(bin)]);
+    add_relaxed(&central->taken_bytes, count * size);
     store_relaxed(&bins[bin].taken_at, load_relaxed(&central->taken_bytes));
     for (bool found = false;; found = true) {
         size_t more = take_and_unlock(central, &bins[bin], blocks + taken, count - taken);
         taken += more;
-        if (taken >= (count < 4 ? 1 : count) || (found && !more) || !find_span_and_lock(shard, bin))
-            return taken;
+        if (taken >= (count < 4 ? 1 : count) || (found && !more)) return taken;
+        if (!found && !is_dense(size)) flags = density_flags(size_class);
+        if (!find_span_and_lock(shard, bin, flags)) return taken;
     }
 }
 

@@ -66,7 +66,7 @@ bool large_resize_in_place(struct large *large, size_t size) {
 struct large *large_resize(unsigned shard, struct large *large, size_t size, uintptr_t source) {
     size_t pages = pages_for(large->offset + size), have = large->run.pages;
     if (pages > have) {
-        if (large->lazy) large->lazy = density_flags(source);
+        if (large->lazy) large->lazy = density_flags(source) & PAGE_LAZY;
         size_t roomy = clamp_size(have + have / 4, pages, RUN_MOST_BYTES / PAGE_BYTES + 1);
         struct large *grown = extend(large, roomy) ? large : move(shard, large, roomy, source);
         if (!grown && roomy > pages)

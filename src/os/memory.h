@@ -39,8 +39,8 @@ void os_prefault(void *start, size_t size);
 /* Whether the range is left out of core dumps. */
 bool os_exclude_from_dumps(void *start, size_t size, bool excluded);
 
-/* Whether the aligned word at any address can be read and is not zero. It never faults. */
-bool os_word_is_set(const void *address);
+/* Whether the aligned word at any address can be read and is not `value`. It never faults. */
+bool os_word_differs(const void *address, uint32_t value);
 
 /* Moves the contents of `from` to `to` without copying, after which `from` reads as zero and `to`
  * has lost its huge-page advice. It fails unless `from` is one of the kernel's mappings. On failure

@@ -5,7 +5,7 @@
 #include "page/huge.h"
 #include "page/page.h"
 
-enum { SOURCE_BITS = 8, SAMPLES = 8, LEAST_SCORE = -2 };
+enum { SOURCE_BITS = 8, SAMPLES = 8, LEAST_SCORE = -2, WITNESS = 0x7a4e };
 
 /* Threads that cross here mix up their evidence, which costs at most one wrong guess. */
 static struct evidence {
@@ -19,6 +19,10 @@ static struct evidence {
 
 static uintptr_t this_thread(void) { return (uintptr_t)&locks_bypassed; }
 
+static bool is_automatic(void) {
+    return load_relaxed(&page_settings.huge_pages) == HUGE_PAGES_AUTOMATIC;
+}
+
 static struct evidence *evidence_of(uintptr_t source) {
     return &table[source * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SOURCE_BITS)];
 }
@@ -31,7 +35,7 @@ static bool is_dense(uintptr_t block, size_t size) {
         size_t offset = (1 + (2 * i + 1) * pages / (2 * samples)) * os_page_size;
         size_t other = offset + align_down(min_size(size - offset, os_page_size) / 3, 8);
         blank +=
-            !os_word_is_set((void *)(block + offset)) && !os_word_is_set((void *)(block + other));
+            !os_word_differs((void *)(block + offset), 0) && !os_word_differs((void *)(block + other), 0);
     }
     return blank <= samples / 4;
 }
@@ -43,7 +47,7 @@ static uint32_t *witness_of(uintptr_t block, size_t size) {
 /* Once realloc has moved the block, a purge may have cleared its witness. */
 static bool has_lost_witness(uintptr_t block, size_t size) {
     const struct run *run = page_run_if_tagged(page_of((void *)block), TAG_LARGE);
-    return run && load_relaxed(&run->label) && !os_word_is_set(witness_of(block, size));
+    return run && load_relaxed(&run->label) && os_word_differs(witness_of(block, size), WITNESS);
 }
 
 static void look(struct evidence *evidence, uintptr_t block) {
@@ -60,15 +64,14 @@ static void look(struct evidence *evidence, uintptr_t block) {
 
 unsigned density_flags(uintptr_t source) {
     struct evidence *evidence = evidence_of(source);
-    if (load_relaxed(&evidence->source) != source) return PAGE_LAZY;
+    if (load_relaxed(&evidence->source) != source || !is_automatic()) return PAGE_LAZY;
     uintptr_t block = load_relaxed(&evidence->block);
     if (unlikely(block) && load_relaxed(&evidence->thread) == this_thread()) look(evidence, block);
-    return load_relaxed(&evidence->score) > 0 ? 0 : PAGE_LAZY;
+    return load_relaxed(&evidence->score) > 0 ? PAGE_PREFAULT : PAGE_LAZY;
 }
 
 void density_note(uintptr_t source, const struct run *run, const char *block, size_t size) {
-    if (run->state == RUN_DIRTY ||
-        load_relaxed(&page_settings.huge_pages) != HUGE_PAGES_AUTOMATIC ||
+    if (run->state == RUN_DIRTY || !is_automatic() ||
         huge_mapped_pages() < HUGE_PAGE_LEAST_HEAP / PAGE_BYTES || !huge_pages_exist())
         return;
     struct evidence *evidence = evidence_of(source);
@@ -100,7 +103,7 @@ void density_follow(uintptr_t source, struct run *run, char *block, bool must_be
         return;
     store_relaxed(&run->label, (uint16_t)(evidence - table + 1));
     if (must_be_zero || load_relaxed(&evidence->score) == LEAST_SCORE) return;
-    *witness_of((uintptr_t)block, size) = 1;
+    *witness_of((uintptr_t)block, size) = WITNESS;
     store_relaxed(&evidence->has_witness, true);
 }
 

@@ -7,13 +7,13 @@
  * hold a guard page, or be unmapped by now.
  *
  * A buffer that the program fills with zeroes would look untouched. So a long one from malloc gets
- * a witness: one word that is not zero, which the program is seen to have cleared. */
+ * a witness: a word in its middle, which the program is seen to have overwritten. */
 #ifndef TARN_PAGE_DENSITY_H
 #define TARN_PAGE_DENSITY_H
 
 #include "meta/run.h"
 
-/* PAGE_LAZY or 0, for the next block of a source, which is any number. No lock is held. */
+/* PAGE_LAZY or PAGE_PREFAULT, for the next block of a source, which is any number. No lock is held. */
 unsigned density_flags(uintptr_t source);
 
 /* Says that the source has got a run, which starts with a block of `size` bytes at `block`. */

@@ -120,7 +120,8 @@ static NOINLINE void finish_clean(struct page_heap *heap, struct request *reques
     page_heap_unlock(heap);
 
     bool huge = huge_prepare(clean, request->huge);
-    if (request->flags & PAGE_PREFAULT && !huge && PAGE_BYTES % os_page_size == 0)
+    if (request->flags & PAGE_PREFAULT && !huge && request->pages < HUGE_PAGE_PAGES &&
+        PAGE_BYTES % os_page_size == 0)
         os_prefault(page_address(clean.first), range_pages(request->cut.clean) * PAGE_BYTES);
 
     lock_acquire(&heap->lock);
@@ -259,9 +260,9 @@ static NOINLINE void take_slow(struct page_heap *heap, struct request *request, 
     bool frugal = resident & FRESH_RUNS && has_many_fresh_pages();
     if (frugal && take_from_others(heap, request, FRESH_RUNS)) return;
 
-    /* Threads that run dry together must not open a huge page each. */
-    request->huge = may_be_huge(request->pages, request->flags) &&
-                    !(frugal && in_shard && load_relaxed(&opening));
+    /* Threads that run dry together must not open a huge page each, unless the heap is large. */
+    bool crowded = frugal && in_shard && load_relaxed(&opening) > page_counts().taken / 4;
+    request->huge = !crowded && may_be_huge(request->pages, request->flags);
     if (request->huge && in_shard && huge_seams_allow(2)) {
         atomic_fetch_add(&opening, whole);
         if (!refill(heap, whole, CLEAN_RUNS, true) && accept_mapping(huge_map(whole)))

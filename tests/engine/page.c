@@ -389,10 +389,10 @@ TEST(blocks_get_huge_pages_only_while_their_source_uses_them_densely) {
     if (!huge_pages_exist()) return;
     page_take(0, PAGES(8 * MIB), 1, PAGE_LAZY);
     assert_int_equal(density_flags(1), PAGE_LAZY);
-    assert_int_equal(flags_after(1, MIB, false), 0);
+    assert_int_equal(flags_after(1, MIB, false), PAGE_PREFAULT);
     assert_int_equal(flags_after(2, MIB / 2, false), PAGE_LAZY);
     assert_int_equal(flags_after(3, MIB, true), PAGE_LAZY);
-    assert_int_equal(density_flags(1), 0);
+    assert_int_equal(density_flags(1), PAGE_PREFAULT);
     assert_int_equal(flags_after(1, 8 * KIB, false), PAGE_LAZY);
     assert_false(advised_huge(page_take(0, PAGES(8 * MIB), 1, PAGE_LAZY)));
 }

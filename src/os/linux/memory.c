@@ -120,12 +120,12 @@ bool os_exclude_from_dumps(void *start, size_t size, bool excluded) {
     return !made_to_fail(OS_ADVISE) && advise(start, size, excluded ? MADV_DONTDUMP : MADV_DODUMP);
 }
 
-/* This moves no waiters, but first has the kernel compare the word with zero. A guard page is then
+/* This moves no waiters, but first has the kernel compare the word. A guard page is then
  * an error and not a fault, and every seccomp filter allows futex. */
-bool os_word_is_set(const void *address) {
+bool os_word_differs(const void *address, uint32_t value) {
     enum { COMPARE_AND_REQUEUE_PRIVATE = 132 };
     uint32_t unused = 0;
-    return system_call(SYS_futex, address, COMPARE_AND_REQUEUE_PRIVATE, 0, 0, &unused, 0) ==
+    return system_call(SYS_futex, address, COMPARE_AND_REQUEUE_PRIVATE, 0, 0, &unused, value) ==
            -EAGAIN;
 }
 

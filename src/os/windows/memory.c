@@ -140,8 +140,8 @@ bool os_exclude_from_dumps(void *start, size_t size, bool excluded) {
     return !excluded;
 }
 
-bool os_word_is_set(const void *address) {
-    (void)address;
+bool os_word_differs(const void *address, uint32_t value) {
+    (void)address, (void)value;
     return false;
 }
 
