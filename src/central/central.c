@@ -182,25 +182,24 @@ static NOINLINE void relist(struct homecoming *home, struct span *span) {
         central_remove(central, span);
         run_mark(&span->run, TAG_NONE);
         list_push_back(&home->empty, &span->run.link);
+    } else if (span->list == SPAN_FULL && span->free_count && !span_is_sparse(span)) {
+        bin_move(central_bin_of(central, span), span, SPANS_OPEN, false);
     } else if (span->free_count) {
         central_move(central, span, span_is_sparse(span) ? SPANS_SPARSE : SPANS_OPEN, false);
     }
 }
 
+ALWAYS_INLINE void relist_if_due(struct homecoming *home, struct span *span, bool sparse) {
+    if (span->list != (sparse ? SPANS_SPARSE : SPANS_OPEN) || span->free_count == span->capacity)
+        relist(home, span);
+}
+
 ALWAYS_INLINE void note_put(struct homecoming *home, struct span *span, size_t count) {
     span->touched = true;
     if (unlikely(span->list == SPAN_AWAY)) return;
-    struct bin *bin = central_bin_of(home->central, span);
-    add_relaxed(&bin->free_blocks, count);
+    add_relaxed(&central_bin_of(home->central, span)->free_blocks, count);
     home->last = span;
-    if (likely(!span_is_sparse(span))) {
-        if (span->list == SPAN_FULL && count)
-            bin_move(bin, span, SPANS_OPEN, false);
-        else if (unlikely(span->list != SPANS_OPEN))
-            relist(home, span);
-    } else if (span->list != SPANS_SPARSE || span->free_count == span->capacity) {
-        relist(home, span);
-    }
+    relist_if_due(home, span, span_is_sparse(span));
 }
 
 static NOINLINE void put_survivor(struct homecoming *home, struct span *span, void *block) {
@@ -223,29 +222,52 @@ ALWAYS_INLINE struct span *span_if_of(unsigned shard, const void *block) {
                                                                                 : NULL;
 }
 
+/* For a block whose page has its span's label, so that the span is in its bin and has no survivors.
+ * The bin's count is left to the caller. */
+ALWAYS_INLINE void put_plain(struct homecoming *home, struct span *span, void *block) {
+    span_put(span, block);
+    span->touched = true;
+    relist_if_due(home, span, 3 * span->free_count >= 2 * span->capacity);
+}
+
+static NOINLINE void put_any(struct homecoming *home, struct span *span, void *block) {
+    if (unlikely(span_may_be_survivor(span, block))) {
+        put_survivor(home, span, block);
+        return;
+    }
+    span_put(span, block);
+    home->bytes += span->block_size;
+    note_put(home, span, 1);
+}
+
 /* Puts up to a group of blocks one by one, which costs less than guessing whether the span is the
  * same. All their spans are fetched first, or each would wait for the stores to the one before.
- * Blocks of other shards are added to `strays`, whose new end is returned. */
-static void **put_group(struct homecoming *home, unsigned shard, void *const *blocks, size_t count,
+ * Most are of the same bin, which has `label`. Blocks of other shards are added to `strays`, whose
+ * new end is returned. */
+static void **put_group(struct homecoming *home, unsigned label, void *const *blocks, size_t count,
                         void **strays) {
-    struct span *spans[GROUP];
-    for (size_t i = 0; i < count; i++) {
-        if (!(spans[i] = span_if_of(shard, blocks[i]))) continue;
-        __builtin_prefetch(spans[i], 1);
-        __builtin_prefetch(spans[i]->inline_bits, 1);
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct span *span = spans[i];
-        if (!span) {
-            *strays++ = blocks[i];
-        } else if (unlikely(span_may_be_survivor(span, blocks[i]))) {
-            put_survivor(home, span, blocks[i]);
+    struct entry {
+        struct span *span;
+        void *block;
+    } plain[GROUP], *end = plain;
+    for (void *const *next = blocks; next < blocks + count; next++) {
+        void *block = *next;
+        struct span *span = (struct span *)page_run_if_tagged(page_of(block), label);
+        if (likely(span)) {
+            __builtin_prefetch(span->inline_bits, 1);
+            __builtin_prefetch(end->span = span, 1);
+            end++->block = block;
+        } else if ((span = span_if_of(tag_shard(label), block))) {
+            put_any(home, span, block);
         } else {
-            span_put(span, blocks[i]);
-            home->bytes += span->block_size;
-            note_put(home, span, 1);
+            *strays++ = block;
         }
     }
+    if (end == plain) return strays;
+    home->last = plain->span;
+    home->bytes += (size_t)(end - plain) * plain->span->block_size;
+    add_relaxed(&central_bin_of(home->central, plain->span)->free_blocks, (size_t)(end - plain));
+    for (struct entry *each = plain; each < end; each++) put_plain(home, each->span, each->block);
     return strays;
 }
 
@@ -260,7 +282,8 @@ static struct span *span_of_streak(unsigned shard, void *const *blocks) {
 
 /* Puts the blocks of the locked shard into their spans, and moves the others to the front of the
  * array. Returns how many those are. Blocks that were freed in order go back a range at a time. */
-static size_t put_blocks(struct homecoming *home, unsigned shard, void **blocks, size_t count) {
+static size_t put_blocks(struct homecoming *home, void **blocks, size_t count) {
+    unsigned label = span_label(span_of(blocks[0])), shard = tag_shard(label);
     void **strays = blocks;
     for (size_t done = 0, length; done < count; done += length) {
         void **next = blocks + done;
@@ -271,7 +294,7 @@ static size_t put_blocks(struct homecoming *home, unsigned shard, void **blocks,
             home->bytes += length * span->block_size;
             note_put(home, span, length);
         } else {
-            strays = put_group(home, shard, next, length, strays);
+            strays = put_group(home, label, next, length, strays);
         }
     }
     return (size_t)(strays - blocks);
@@ -290,7 +313,7 @@ size_t central_return(void **blocks, size_t count) {
         if (unlikely(!tag_is_small(page_tag(page_of(blocks[0]))))) misuse_double_free(blocks[0]);
         struct central *central = central_lock_span(span_of(blocks[0]));
         struct homecoming home = {.central = central};
-        count = put_blocks(&home, (unsigned)(central - centrals), blocks, count);
+        count = put_blocks(&home, blocks, count);
         if (home.last) left = blocks_left_if_few(central_bin_of(central, home.last), home.last);
         subtract_relaxed(&central->out_bytes, home.bytes);
         size_t returned = load_relaxed(&central->returned_bytes) + home.bytes;
