@@ -105,7 +105,7 @@
 /* Every cache may have the least capacity. All that they have beyond it comes out of one budget,
  * which is 1 MiB for each shard on larger machines. */
 #define CACHE_LEAST_CAPACITY (48 * KIB)
-#define CACHE_MOST_CAPACITY (4 * MIB)
+#define CACHE_MOST_CAPACITY (8 * MIB)
 #define CACHE_BUDGET (32 * MIB)
 
 /* A cache that misses so often for want of capacity, within one step of the clock, is busy enough

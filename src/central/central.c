@@ -101,10 +101,10 @@ static size_t take_and_unlock(struct central *central, struct bin *bin, void **b
     return total;
 }
 
-/* A span of few blocks reaches few sets of the processor's cache, so each starts at another line,
- * as far as its unused end allows. */
+/* A span of few blocks reaches few sets of the processor's cache, so each starts at another line
+ * of its first page, as far as its unused end allows. */
 static size_t choose_colour(const struct run *run, size_t size_class) {
-    enum { SETS = 4 * KIB / CACHE_LINE, STRIDE = 11 };
+    enum { SETS = PAGE_BYTES / CACHE_LINE, STRIDE = 75 };
     static THREAD_LOCAL uint32_t turn;
     uint32_t size = classes.size[size_class];
     if (size < KIB || size_class > LONE_CLASS) return 0;

@@ -28,12 +28,13 @@ static struct evidence *evidence_of(uintptr_t source) {
 }
 
 /* The first OS page says nothing, since even a sparse block has a header. Of the others, a second
- * word is tried where the first is zero, as many written words are. */
+ * word is tried where the first is zero, as many written words are. It is the upper half of
+ * eight bytes, since the lower half of a round double is zero. */
 static bool is_dense(uintptr_t block, size_t size) {
     size_t pages = (size - 1) / os_page_size, samples = min_size(pages, SAMPLES), blank = 0;
     for (size_t i = 0; i < samples && blank <= samples / 4; i++) {
         size_t offset = (1 + (2 * i + 1) * pages / (2 * samples)) * os_page_size;
-        size_t other = offset + align_down(min_size(size - offset, os_page_size) / 3, 8);
+        size_t other = offset + align_down(min_size(size - offset, os_page_size) / 3, 8) + 4;
         blank +=
             !os_word_differs((void *)(block + offset), 0) && !os_word_differs((void *)(block + other), 0);
     }
