@@ -73,7 +73,7 @@ static struct window *own_window(struct arena *arena) {
 tarn_arena *tarn_arena_local(tarn_arena *handle) {
     struct arena *arena = arena_of(handle);
     int error = errno;
-    struct window *window = arena->windows ? own_window(arena) : NULL;
+    struct window *window = arena->windows && !arena->sampled ? own_window(arena) : NULL;
     errno = error;
     return window ? &window->head : &arena->head;
 }

@@ -43,8 +43,8 @@ struct stagger {
 
 ALWAYS_INLINE size_t stagger_slot(size_t size) { return (uint32_t)size * 0x9e3779b9U >> 29; }
 
-/* What the run of a block of this size needs to spare. Runs that are a multiple of 64 KiB long would
- * compete for the same sets of the TLB, so those get a page more. */
+/* What the run of a block of this size needs to spare. Runs that are a multiple of 64 KiB long
+ * would compete for the same sets of the TLB, so those get a page more. */
 ALWAYS_INLINE size_t stagger_slack(const struct stagger *stagger, size_t size) {
     if (stagger->sizes[stagger_slot(size)] != (uint32_t)size) return 0;
     return LARGE_SLACK + (pages_for(size + LARGE_SLACK) % 8 ? 0 : PAGE_BYTES);

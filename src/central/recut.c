@@ -31,8 +31,10 @@ static size_t find_free(const struct survivors *survivors, size_t granules, size
         uint64_t covered = survivors->covered[word];
         uint64_t firsts = covered & ~(covered << 1), lasts = covered & ~(covered >> 1);
         for (; firsts; firsts &= firsts - 1, lasts &= lasts - 1) {
-            size_t first = (size_t)((word * 64 + lowest_bit(firsts)) * reciprocal >> RECIPROCAL_SHIFT);
-            size_t last = (size_t)((word * 64 + lowest_bit(lasts)) * reciprocal >> RECIPROCAL_SHIFT);
+            size_t first =
+                (size_t)((word * 64 + lowest_bit(firsts)) * reciprocal >> RECIPROCAL_SHIFT);
+            size_t last =
+                (size_t)((word * 64 + lowest_bit(lasts)) * reciprocal >> RECIPROCAL_SHIFT);
             first = max_size(first, next);
             next = min_size(last + 1, capacity);
             taken += excess_over(next, first);

@@ -5,8 +5,8 @@
 #include "meta/metadata.h"
 #include "page/page.h"
 
-/* A group that has had none of its class's last so many misses is free for another site. A column of
- * the table starts afresh after so many entries, which keeps chance collisions rare. */
+/* A group that has had none of its class's last so many misses is free for another site. A column
+ * of the table starts afresh after so many entries, which keeps chance collisions rare. */
 enum { STALE_MISSES = 1024, MOST_ENTRIES = 256 };
 
 /* A stray call from another site does not show that a program has several busy ones. */

@@ -5,8 +5,8 @@
  *
  * A site is known by its return address and the stack's depth, which together tell callers apart
  * even behind a wrapper or inside an interpreter. Their sum, modulo 4,096, picks a row of a table,
- * with a byte for each class. Address randomisation shifts all sums alike, so it changes no collision,
- * and the table is of one size whatever the program does.
+ * with a byte for each class. Address randomisation shifts all sums alike, so it changes no
+ * collision, and the table is of one size whatever the program does.
  *
  * A site gets its group when it is the one that misses in the class's common bin, which samples
  * sites by how much they allocate. There is no lock: any byte of the table is a valid choice. */

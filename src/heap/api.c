@@ -149,10 +149,10 @@ static NOINLINE void *allocate(tarn_heap *heap, size_t size, size_t alignment, b
 }
 
 void *tarn_heap_alloc(tarn_heap *heap, size_t size) {
-    if (unlikely(!heap)) return allocate(NULL, size, 1, false);
+    if (unlikely(!heap) || unlikely(load_relaxed(&sampler))) return allocate(heap, size, 1, false);
     void *block = private_try_allocate(heap, size);
     if (likely(block)) return block;
-    if (unlikely(malloc_mode || load_relaxed(&sampler))) return allocate(heap, size, 1, false);
+    if (unlikely(malloc_mode)) return allocate(heap, size, 1, false);
     return private_allocate_missed(heap, size);
 }
 

@@ -26,16 +26,16 @@ static struct heap_cache *cache_create(bool deep) {
     struct heap_cache *cache = metadata_allocate(cache_size(deep), self.shard);
     if (!cache) return NULL;
     cache->deep = deep;
-    for (size_t size_class = 1, first = 0, end; size_class < CLASS_COUNT; size_class++, first = end) {
+    for (size_t size_class = 1, first = 0, end; size_class < CLASS_COUNT;
+         size_class++, first = end) {
         end = slots_through(deep, size_class);
         cache->stacks[size_class] = stack_in(cache->slots + first, end - first - 1);
     }
     return cache;
 }
 
-/* A hit would get past the sampler, which may start after a thread has got its index. */
 static bool takes_caches(const struct tarn_heap *heap) {
-    return !heap->released && !heap->draining && !load_relaxed(&sampler);
+    return !heap->released && !heap->draining;
 }
 
 static void replace(struct tarn_heap *heap, struct heap_cache *old, struct heap_cache *cache) {

@@ -102,7 +102,8 @@ void entry_free_slow(void *block, size_t size, unsigned flags, size_t tag) {
     else if (tag == TAG_CHECKED)
         free_checked(block, size, flags);
     else
-        tag_is_private((unsigned)tag) ? private_free(block, (unsigned)tag) : release(block, size, flags);
+        tag_is_private((unsigned)tag) ? private_free(block, (unsigned)tag)
+                                      : release(block, size, flags);
 }
 
 static NOINLINE void *resize(void *block, size_t size) {

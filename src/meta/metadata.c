@@ -13,7 +13,7 @@
 #include <string.h>
 
 #define SLAB_SIZE (64 * KIB)
-#define FIRST_MAPPING (sizeof(struct leaf) + 8 * SLAB_SIZE) /* enough for a small program */
+#define FIRST_MAPPING (sizeof(struct leaf) + 6 * SLAB_SIZE) /* enough for a small program */
 #define SLAB_HEADER ((size_t)2 * CACHE_LINE)
 enum { SMALLEST_SHIFT = 5, SIZES = 10 };
 _Static_assert(METADATA_SMALL == 1 << (SMALLEST_SHIFT + SIZES - 1), "the sizes end at the limit");

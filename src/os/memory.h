@@ -16,7 +16,7 @@ void *os_map(size_t size, size_t alignment);
 /* The same at exactly `start`. Fails if anything is there. */
 bool os_map_at(void *start, size_t size);
 
-/* An address with much free space above it, or NULL if address space is too scarce to tell. */
+/* An address with much free space above it, or NULL if the system cannot tell. */
 void *os_open_space(void);
 
 /* On failure the range stays mapped, with its contents. It may cover parts of several mappings. */

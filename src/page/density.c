@@ -14,7 +14,7 @@ static struct evidence {
     _Atomic uintptr_t thread; /* that got the block; for any other it may not be written yet */
     _Atomic size_t unseen;    /* bytes that may still be handed out before the next look */
     _Atomic bool has_witness;
-    _Atomic int score;        /* above 0 for dense */
+    _Atomic int score; /* above 0 for dense */
 } table[1 << SOURCE_BITS];
 
 static uintptr_t this_thread(void) { return (uintptr_t)&locks_bypassed; }
@@ -35,8 +35,8 @@ static bool is_dense(uintptr_t block, size_t size) {
     for (size_t i = 0; i < samples && blank <= samples / 4; i++) {
         size_t offset = (1 + (2 * i + 1) * pages / (2 * samples)) * os_page_size;
         size_t other = offset + align_down(min_size(size - offset, os_page_size) / 3, 8) + 4;
-        blank +=
-            !os_word_differs((void *)(block + offset), 0) && !os_word_differs((void *)(block + other), 0);
+        blank += !os_word_differs((void *)(block + offset), 0) &&
+                 !os_word_differs((void *)(block + other), 0);
     }
     return blank <= samples / 4;
 }

@@ -13,7 +13,8 @@
 
 #include "meta/run.h"
 
-/* PAGE_LAZY or PAGE_PREFAULT, for the next block of a source, which is any number. No lock is held. */
+/* PAGE_LAZY or PAGE_PREFAULT, for the next block of a source, which is any number. No lock is held.
+ */
 unsigned density_flags(uintptr_t source);
 
 /* Says that the source has got a run, which starts with a block of `size` bytes at `block`. */

@@ -73,7 +73,7 @@ struct page_range huge_map_at(size_t first, size_t pages) {
 static size_t find_first_gap(void) {
     size_t none = 0, base = load_relaxed(&space.base);
     if (!base) {
-        base = align_down(page_of(os_open_space()), LEAF_PAGES);
+        base = align_down(page_of(os_open_space()), HUGE_PAGE_PAGES);
         if (!base) return 0;
         if (!atomic_compare_exchange_strong(&space.base, &none, base)) base = none;
     }

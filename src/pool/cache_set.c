@@ -90,6 +90,6 @@ void core_unlock(struct pool_core *core) {
 void core_each_lock(struct owner *owner, void (*action)(struct lock *)) {
     struct pool_core *core = (struct pool_core *)owner;
     action(&core->sets_lock);
-    close_cache_sets(core);
+    if (action != world_unlock) close_cache_sets(core);
     action(&core->lock);
 }

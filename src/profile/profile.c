@@ -171,7 +171,6 @@ void profile_start_sampling(void) {
     lock_acquire(&world_lock);
     atomic_store(&sampler, &profiler);
     lock_release(&world_lock);
-    owners_trim(); /* this closes the caches of private heaps, now for good */
 }
 
 void profile_name_files(void) {

@@ -60,8 +60,7 @@ static bool goes_on(void) {
 static void serve(void) {
     self.stage = THREAD_ENDED; /* it takes no cache, and counts for no shard */
     os_thread_name("tarn");
-    while (goes_on()) {
-        atomic_store(&woken, 0);
+    for (atomic_store(&woken, 0); goes_on(); atomic_store(&woken, 0)) {
         if (options.purger) maintenance_by_clock(os_milliseconds());
         unsigned patience = profile_write_due(PERIOD_MS / 2);
         if (!control_serve(patience)) os_wait(&woken, 0, patience);

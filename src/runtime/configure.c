@@ -42,6 +42,11 @@ static int check(const char *text, enum configurer who, char *cause) {
                       "%s bears on the files that the process writes, so only the program itself "
                       "can change it",
                       name);
+    size_t held = page_counts().held * PAGE_BYTES;
+    if (who == BY_CLIENT && wanted.limit != present.limit && wanted.limit && wanted.limit <= held)
+        return refuse(EINVAL, cause,
+                      "the process holds %zu KiB, so that limit would fail its next allocations",
+                      held / KIB);
     if (present.profile_signal && wanted.profile_signal != present.profile_signal)
         return refuse(EINVAL, cause, "profile_signal cannot change once it is set");
     if (!wanted.profile[0] && (wanted.profile_signal != present.profile_signal ||

@@ -13,9 +13,7 @@ static _Atomic uint32_t taken[THREAD_INDEX_COUNT / INDEXES_IN_WORD] = {1};
 static uint32_t index_bit(size_t index) { return (uint32_t)1 << index % INDEXES_IN_WORD; }
 
 void thread_index_take(void) {
-    if (self.stage != THREAD_JOINED || malloc_mode || load_relaxed(&sampler) ||
-        !os_barrier_available)
-        return;
+    if (self.stage != THREAD_JOINED || malloc_mode || !os_barrier_available) return;
     for (size_t word = 0; word < COUNT_OF(taken); word++)
         for (uint32_t vacant; (vacant = ~load_relaxed(&taken[word]));) {
             size_t index = word * INDEXES_IN_WORD + lowest_bit(vacant);

@@ -28,6 +28,8 @@ struct lock *record_lock(const void *record) {
     return &record_locks[(uintptr_t)record % RECORD_LOCKS].lock;
 }
 
+void world_unlock(struct lock *lock) { lock_release(lock); }
+
 static void each_lock_within(void (*action)(struct lock *)) {
     if (malloc_mode && malloc_mode->each_lock) malloc_mode->each_lock(action);
     const struct sampler *active = atomic_load(&sampler);
@@ -60,7 +62,7 @@ void world_stop(void) {
 void world_resume(void) {
     if (--stops) return;
     locks_bypassed = false;
-    each_lock_within(lock_release);
+    each_lock_within(world_unlock);
     lock_release(&world_lock);
 }
 

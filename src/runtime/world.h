@@ -26,6 +26,9 @@ bool world_is_stuck_at_exit(void);
 /* Registers the fork handlers. Allocates, and may not be called from inside malloc. */
 void world_watch_forks(void);
 
+/* The action that each_lock gets when the world resumes. */
+void world_unlock(struct lock *lock);
+
 /* How often any lock that the whole process shares has been taken. */
 size_t world_shared_acquisitions(void);
 

@@ -154,7 +154,8 @@ void tcache_overflow(struct tcache *cache, size_t number, void *block) {
     size_t left = spill(stack, is_remote_buffer(number) ? 0 : stack->capacity / 2U);
     if (scattered && left) {
         spill(stack, 0);
-        size_t capacity = max_size(((size_t)1 << highest_bit(left / 8 | 1)) - 1, SCATTERED_CAPACITY);
+        size_t capacity =
+            max_size(((size_t)1 << highest_bit(left / 8 | 1)) - 1, SCATTERED_CAPACITY);
         if (stack->capacity > max_size(left / 8, capacity)) resize(cache, number, capacity);
         stack->misses = 0;
     }

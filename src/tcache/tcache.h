@@ -128,7 +128,8 @@ static inline void stack_drop(struct stack *stack, size_t kept, size_t count) {
 /* Fills an empty stack with the blocks of another, for which it has room. */
 static inline void stack_copy(struct stack *to, const struct stack *from) {
     size_t depth = stack_depth(from);
-    if (depth) stack_set_top(to, __builtin_memcpy(to->top - depth, from->top, depth * sizeof(void *)));
+    if (depth)
+        stack_set_top(to, __builtin_memcpy(to->top - depth, from->top, depth * sizeof(void *)));
 }
 
 /* The stack for a freed block of a span with this label. */

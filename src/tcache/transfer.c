@@ -58,7 +58,7 @@ static NOINLINE void create(void) {
 }
 
 bool transfer_offer(size_t bin, void *const *blocks, size_t count) {
-    struct transfer *all = load_relaxed(&transfers);
+    struct transfer *all = atomic_load(&transfers);
     if (class_of_bin(bin) < FIRST_LINE_CLASS || count > MOST_BLOCKS / 2 + 1) return false;
     if (unlikely(!all)) create();
     if (!all || !load_relaxed(&all[bin].wanted)) return false;
@@ -80,14 +80,14 @@ bool transfer_offer(size_t bin, void *const *blocks, size_t count) {
 
 void transfer_flush(void) {
     for (size_t bin = 0, end = atomic_load(&bins_end); bin < end; bin++) {
-        struct transfer *transfer = &load_relaxed(&transfers)[bin];
+        struct transfer *transfer = &atomic_load(&transfers)[bin];
         if (load_relaxed(&transfer->count)) send_home(transfer, bin);
     }
 }
 
 void transfer_count_blocks(size_t blocks[CLASS_COUNT]) {
     for (size_t bin = 0, end = atomic_load(&bins_end); bin < end; bin++) {
-        size_t count = load_relaxed(&load_relaxed(&transfers)[bin].count);
+        size_t count = load_relaxed(&atomic_load(&transfers)[bin].count);
         if (count) blocks[class_of_bin(bin)] += count;
     }
 }

@@ -49,6 +49,12 @@ class Commands(Case):
         self.assert_fails(run(TARN, "set", pid, "limit=2G", "debug=1"), "debug cannot change")
         self.assertEqual(self.metrics(pid)["tarn_limit_bytes"], 1 << 30)
 
+    def test_set_refuses_a_limit_that_is_already_passed(self):
+        service = self.start()
+        service.tell("hold 16")
+        self.assert_fails(run(TARN, "set", service.pid, "limit=8M"), "fail its next allocations")
+        self.assertNotIn("tarn_limit_bytes", self.metrics(service.pid))
+
     def test_bad_operands_are_named(self):
         self.assert_fails(run(TARN, "top"), "needs the id of a process", 2)
         self.assert_fails(run(TARN, "trim", "redis"), "'redis' is not the id", 2)

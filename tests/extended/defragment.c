@@ -143,6 +143,7 @@ TEST(threads_defragment_one_shard_at_once) {
 
 TEST(a_sample_follows_its_block) {
     assert_true(samples_start());
+    profiler_gap = 8 * KIB;
     sampler = &profiler;
     struct cache cache = cache_create(50000, 200, 1);
     cache_thin(cache, 20);

@@ -8,6 +8,7 @@
 #include "os/linux/handler.h"
 #include "os/memory.h"
 #include "os/process.h"
+#include "os/report.h"
 
 #include <errno.h>
 #include <ucontext.h>
@@ -107,13 +108,15 @@ static void step_in_front(void) {
         sigaction(SIGSEGV, &replaced, NULL); /* the program has just installed that */
 }
 
-/* One thread at a time is enough, and a wrapper of sigaction may allocate. */
+/* One thread at a time is enough, and a wrapper of sigaction may allocate. The flag is the
+ * process's id, so that a forked child does not inherit it. */
 void os_watch_faults(const struct fault_watcher *wanted) {
-    static atomic_flag busy = ATOMIC_FLAG_INIT;
-    if (atomic_flag_test_and_set(&busy)) return;
+    static _Atomic unsigned long busy;
+    unsigned long process = os_process_id();
+    if (atomic_exchange(&busy, process) == process) return;
     int saved = errno;
     watcher = wanted;
     step_in_front();
     errno = saved;
-    atomic_flag_clear(&busy);
+    atomic_store(&busy, 0);
 }

@@ -73,12 +73,13 @@ bool os_map_at(void *start, size_t size) {
     return mapping == start;
 }
 
-/* Well below the place where the kernel is mapping now, and as random as that is. */
+/* Well below the place where the kernel is mapping now, and as random as that is. With 32 bits that
+ * is just above the program, and hardly random by itself. */
 void *os_open_space(void) {
-    if (sizeof(void *) < 8) return NULL;
     char *probe = map(NULL, os_page_size);
     if (!probe) return NULL;
     unmap(probe, os_page_size);
+    if (sizeof(void *) < 8) return (void *)((uintptr_t)probe / 8 * 3 + os_random() % (128 * MIB));
     return probe - (uintptr_t)probe / 32;
 }
 

@@ -9,7 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Elsewhere the calls may take other arguments, as mmap does on s390x, and stacks look different. */
+/* Elsewhere the calls may take other arguments, as mmap does on s390x, and stacks look different.
+ */
 #if !(defined(__x86_64__) && defined(__LP64__)) && !defined(__i386__) &&                           \
     !(defined(__aarch64__) && defined(__LP64__) && defined(__AARCH64EL__))
 #error "Tarn's Linux layer knows x86-64, 32-bit x86 and little-endian aarch64"
