@@ -1,4 +1,4 @@
-// Standard allocators. Each face's header names its own basic_allocator.
+// Standard allocators. Each owner's header, such as arena.hpp, has an alias of basic_allocator.
 //
 // Failure: as new. A count whose size overflows throws std::bad_array_new_length.
 #ifndef TARN_ALLOCATOR_HPP
@@ -66,7 +66,7 @@ constexpr bool operator!=(const allocator<T> &, const allocator<U> &) noexcept {
 
 // An allocator over one multipool, arena, private heap or fixed heap, which must outlive the
 // containers that use it. It is one pointer, stays valid when the owner is moved, and is as safe
-// with threads as the face is.
+// with threads as the owner is.
 //
 // A container that is moved into a new one passes its allocator on, and so does one that is copied,
 // except from an arena: that copy uses the general allocator, and its handle is null. One that is

@@ -2,10 +2,10 @@
  *
  * Threads: calls on one arena must not overlap, unless it is `.shared`. Even then the functions
  * marked "exclusive" may overlap with no other call on it. Its children may be created, used and
- * destroyed by other threads, except while it is being rewound, reset or destroyed. Time: amortised
- * constant, unless a function says otherwise, apart from clearing and copying. Failure: NULL or -1,
- * with errno set to ENOMEM for a size that overflows or a limit that is reached. No block has then
- * changed, and the arena stays usable. */
+ * destroyed by other threads, except while it is being rewound, reset or destroyed.
+ * Time: amortised constant, unless a function says otherwise, apart from clearing and copying.
+ * Failure: NULL or -1, with errno set to ENOMEM for a size that overflows or a limit that is
+ * reached. No block has then changed, and the arena stays usable. */
 #ifndef TARN_ARENA_H
 #define TARN_ARENA_H
 
@@ -87,15 +87,15 @@ typedef struct tarn_arena_stats {
 tarn_arena *tarn_arena_create(const tarn_arena_options *options);
 
 /* Both destroy the arena's children, run its cleanups, newest first, and then free every block.
- * A reset keeps warm pages for the next task, but not those of a one-off peak. tarn_arena_destroy
- * accepts NULL. Linear in the children, the cleanups and the runs. Exclusive. */
+ * A reset keeps up to 4 MiB for the next task, but not the memory of a one-off peak.
+ * tarn_arena_destroy accepts NULL. Linear in the children, the cleanups and the runs. Exclusive. */
 void tarn_arena_reset(tarn_arena *arena);
 void tarn_arena_destroy(tarn_arena *arena);
 
-/* The calling thread's own handle for a shared arena. It stands for the arena in every call, and
- * allocates inline, where the arena's handle needs a call for each block. No other thread may use
- * it, and it ends with the thread or the arena. For any other arena, the arena itself. Never fails.
- */
+/* The calling thread's own handle for a shared arena. It can replace the arena in every call, and
+ * allocates inline, whereas the arena's handle needs a call for each block. No other thread may use
+ * it, and it ends with the thread or the arena. For an arena that is not shared, returns the arena
+ * itself. Never fails. */
 tarn_arena *tarn_arena_local(tarn_arena *arena);
 
 /* tarn_arena_aligned_alloc as a function of the library, for the inline ones and for bindings. */

@@ -63,8 +63,8 @@ typedef struct tarn_misuse {
 typedef void tarn_misuse_handler(const tarn_misuse *misuse, void *context);
 void tarn_on_misuse(tarn_misuse_handler *handler, void *context);
 
-/* Records where a live block of any face comes from, for programs without debug information.
- * Ignores any other pointer. Returns `block`. */
+/* Records the source line of a live block of malloc, new, a pool, an arena or a private heap, for
+ * programs without debug information. Ignores any other pointer. Returns `block`. */
 void *tarn_note_source(void *block, const char *file, int line);
 
 TARN_API_END

@@ -56,15 +56,15 @@ void *tarn_heap_aligned_alloc(tarn_heap *heap, size_t alignment, size_t size);
  * another heap moves there. A size of 0 frees a block and returns NULL. */
 void *tarn_heap_realloc(tarn_heap *heap, void *block, size_t size);
 
-/* The heap of a live block. NULL for the process's, for one that has been released, and for NULL.
- */
+/* The private heap of a live block. NULL if the block is in the process's heap, if its heap has
+ * been released, or if `block` is NULL. */
 tarn_heap *tarn_heap_of(const void *block);
 
 /* Sends this thread's tarn_malloc and its family to `heap`, and with libtarn-malloc its malloc and
  * new too. NULL means the process's heap. Returns the heap that was in use. A thread stops using a
  * heap when it ends the heap, or ends itself.
  *
- * End such a heap with tarn_heap_release: a library may have put something there that it keeps. */
+ * End such a heap with tarn_heap_release: a library may still be using blocks in it. */
 tarn_heap *tarn_heap_use(tarn_heap *heap);
 
 /* Ends the heap, but leaves its live blocks valid, and returns how many there are. Its limit is

@@ -27,13 +27,14 @@ void *tarn_realloc(void *block, size_t size);
 /* The same, and the result has this alignment, whichever the block had. */
 void *tarn_aligned_realloc(void *block, size_t alignment, size_t size);
 
-/* Makes the block hold `size` bytes where it is, which is then the size that was asked for; or
- * returns false and changes nothing. It never frees the block, and leaves errno alone. A size up to
- * the usable one succeeds, except with the option guard_pages. False for NULL. */
+/* Resizes the block in place, or returns false and changes nothing. After success, `size` is the
+ * one to give tarn_free_sized. It never frees the block, and leaves errno alone. A size up to the
+ * usable one succeeds, except with the option guard_pages. False for NULL. */
 bool tarn_resize(void *block, size_t size);
 
-/* Both accept NULL and leave errno alone. A pointer that is not Tarn's, or the block that was just
- * freed, stops the program with a message. `size` is the one that was asked for. */
+/* Both accept NULL and leave errno alone. A double free, or a pointer that is not Tarn's, stops
+ * the program with a message; docs/misuse.md has the limits of these checks. `size` is the one that
+ * was asked for. */
 void tarn_free(void *block);
 void tarn_free_sized(void *block, size_t size);
 
@@ -59,12 +60,17 @@ bool tarn_owns(const void *pointer);
 void *tarn_defragment(void *block);
 
 /* Gives all free memory back to the system, even from between live blocks, and returns how many
- * bytes that was. Other threads empty their caches at their next slow call. Takes time in
- * proportion to what was freed since the last trim. */
+ * bytes that was. It drains the caches of all threads, and trims shared pools and private heaps,
+ * but not arenas or unshared pools. Without membarrier on Linux, other threads drain their own
+ * caches when they next call Tarn. Takes time in proportion to what was freed since the last trim.
+ *
+ * After 16 trims in a row, each within 10 ms of the last, further ones do nothing and return 0
+ * until the heap has changed by 1 MiB or half a second has passed. */
 size_t tarn_trim(void);
 
-/* Limits the memory behind all blocks, pools, arenas and private heaps; 0 means no limit. Returns
- * the limit before. Memory that is in use already stays valid. */
+/* Limits the memory that all blocks, pools, arenas and private heaps hold together; 0 means no
+ * limit. Returns the previous limit. Memory that is already in use stays valid. Pages that have
+ * been given back do not count, and all threads' caches are drained before a request is refused. */
 size_t tarn_set_limit(size_t bytes);
 
 /* Called when the limit or the system refuses a request for `size` bytes, on the thread that made
@@ -73,13 +79,14 @@ size_t tarn_set_limit(size_t bytes);
 typedef bool tarn_limit_callback(size_t size, void *context);
 void tarn_on_limit(tarn_limit_callback *callback, void *context);
 
-/* Whether the process's limit or the system has refused this thread a request since its last call
- * of this. That tells such a failure from one at the limit of a pool, an arena or a private heap.
- */
+/* Whether the process's limit or the system has refused a request of this thread since the thread
+ * last called this function. A refusal by the limit of a pool, an arena or a private heap does not
+ * count, so a caller can tell the two apart. */
 bool tarn_process_refused(void);
 
-/* Registers Tarn's fork handlers now, if they are not yet. They must be older than any that takes a
- * lock under which a thread calls Tarn. With glibc, libtarn-malloc sees to that by itself. */
+/* Registers Tarn's fork handlers, unless that has been done. Call it before registering any fork
+ * handler that takes a lock under which a thread calls Tarn. With glibc, libtarn-malloc ensures
+ * this order by itself. */
 void tarn_watch_forks(void);
 
 /* A program may define this, with a constant text in the form of TARN_OPTIONS. It is read before

@@ -44,7 +44,7 @@ tarn_multipool *tarn_multipool_create(const tarn_multipool_options *options);
 /* Frees every block and the multipool. Accepts NULL. Exclusive. */
 void tarn_multipool_destroy(tarn_multipool *pool);
 
-/* The same as the aligned functions below, for those and for callers in other languages. */
+/* The exported forms of the aligned functions below: their slow paths, and for bindings. */
 void *tarn_multipool_alloc_slowly(tarn_multipool *pool, size_t alignment, size_t size);
 void tarn_multipool_free_slowly(tarn_multipool *pool, void *block, size_t alignment, size_t size);
 
@@ -87,9 +87,9 @@ static inline void tarn_multipool_free(tarn_multipool *pool, void *block, size_t
 }
 
 /* Changes the size of a block of the default alignment, which may be null, from `old_size` to
- * `size`. It stays where it is within a class, and a larger block grows in place if it can. On
- * failure, which a size of 0 is too (EINVAL), the block is unchanged. Shrinking into another class
- * may fail at a limit. */
+ * `size`. It stays in place if both sizes are of one class, and a block above `.max_size` grows in
+ * place if it can. On failure the block is unchanged. A size of 0 fails with EINVAL, and shrinking
+ * into another class may fail at a limit. */
 void *tarn_multipool_realloc(tarn_multipool *pool, void *block, size_t old_size, size_t size);
 
 /* Frees every block, of any size. Linear in the pages and the larger blocks. Exclusive. */

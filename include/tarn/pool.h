@@ -64,10 +64,9 @@ typedef struct tarn_pool_stats {
 tarn_pool *tarn_pool_create(size_t size, const tarn_pool_options *options);
 
 /* Makes a pool that lies wholly in `buffer`, handle included, and never asks the system for memory.
- * The buffer may have any address, and must stay until tarn_pool_destroy. `.initial`,
- * `.max_growth`,
- * `.limit` and `.heap` do not apply. Fails as above, with EINVAL for a null buffer, and with ENOMEM
- * if not one object fits. Writes a bit for each object. */
+ * The buffer may have any address, and must stay until tarn_pool_destroy. The options `.initial`,
+ * `.max_growth`, `.limit` and `.heap` do not apply. Fails as above, with EINVAL for a null buffer,
+ * and with ENOMEM if not one object fits. Writes a bit for each object. */
 tarn_pool *tarn_pool_create_in(void *buffer, size_t buffer_size, size_t size,
                                const tarn_pool_options *options);
 
@@ -78,7 +77,7 @@ tarn_pool *tarn_pool_create_in(void *buffer, size_t buffer_size, size_t size,
 /* Finalises the live objects and gives back all memory. Accepts NULL. Exclusive. */
 void tarn_pool_destroy(tarn_pool *pool);
 
-/* The same as the two inline functions below, for those and for callers in other languages. */
+/* The exported forms of the two inline functions below: their slow paths, and for bindings. */
 void *tarn_pool_alloc_slowly(tarn_pool *pool);
 void tarn_pool_free_slowly(tarn_pool *pool, void *object);
 
@@ -121,14 +120,15 @@ bool tarn_pool_owns(tarn_pool *pool, const void *pointer);
 /* Constant time. `live` is approximate while other threads use the pool. */
 tarn_pool_stats tarn_pool_get_stats(tarn_pool *pool);
 
-/* Gives the pool's free memory back to the system, even from between live objects, along with the
- * free pages that Tarn had in stock. Returns how many bytes that was. Linear in the pages. */
+/* Gives the pool's free memory back to the system, even from between live objects, along with all
+ * of the process's wholly free pages. It ends any reserve. Returns how many bytes went back. Linear
+ * in the pages. */
 size_t tarn_pool_trim(tarn_pool *pool);
 
-/* Gathers the live objects in as few pages as it can, then trims and returns what that does. The
- * pool never copies: `move` moves the object and mends pointers to it, or returns false to leave
- * it. It may do what a visitor may, except free `from` or `to` or walk the pool. The hooks do not
- * run. Linear in the pages and the objects moved. Exclusive. */
+/* Gathers the live objects in as few pages as it can, then trims, and returns the bytes that
+ * went back. The pool never copies: `move` moves the object and mends pointers to it, or returns
+ * false to leave it. It may do what a visitor may, except free `from` or `to` or walk the pool. The
+ * hooks do not run. Linear in the pages and the objects moved. Exclusive. */
 size_t tarn_pool_compact(tarn_pool *pool, bool (*move)(void *from, void *to, void *context),
                          void *context);
 

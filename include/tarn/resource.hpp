@@ -1,4 +1,4 @@
-// Memory resources for std::pmr. Each face's header names its own basic_resource.
+// Memory resources for std::pmr. Each owner's header has an alias of basic_resource.
 //
 // Failure: as new.
 #ifndef TARN_RESOURCE_HPP
@@ -29,7 +29,7 @@ inline std::pmr::memory_resource *general_resource() noexcept {
 }
 
 // A resource over one multipool, arena, private heap or fixed heap, which it does not own. It is as
-// safe with threads as the face is. Two over the same one are equal, unless RTTI is off.
+// safe with threads as that owner is. Two over the same owner are equal, unless RTTI is off.
 template <class Handle>
 class basic_resource final : public std::pmr::memory_resource {
 public:
