@@ -56,8 +56,10 @@ static bool extend(struct large *large, size_t pages) {
 bool large_resize_in_place(struct large *large, size_t size) {
     size_t pages = max_size(pages_for(large->offset + size), 1), have = large->run.pages;
     if (pages > have && !extend(large, pages)) return false;
-    if (size < large->size && excess_over(have, pages) > min_size(have / 16, HUGE_PAGE_PAGES))
+    if (size < large->size && excess_over(have, pages) > min_size(have / 16, HUGE_PAGE_PAGES)) {
+        store_relaxed(&large->run.label, 0); /* see density_follow */
         page_resize(&large->run, pages, 0);
+    }
     large->size = large_usable_size(size);
     return true;
 }

@@ -12,7 +12,7 @@ THREAD_LOCAL struct tarn_heap *recent_heap;
 struct cache_table no_caches;
 
 /* The slots of the stacks up to this class's. Stacks are shorter from 256 bytes on, and again from
- * 1 KiB. */
+ * 1 KiB, so that a shallow cache just fits in 8 KiB. */
 static size_t slots_through(bool deep, size_t size_class) {
     size_t small = 2 * min_size(size_class, 16) + min_size(excess_over(size_class, 16), 16);
     return (deep ? 128 : 9) * small + (deep ? 4 : 3) * excess_over(size_class, 32);

@@ -45,9 +45,11 @@ static uint32_t *witness_of(uintptr_t block, size_t size) {
     return (uint32_t *)(block + align_down(size / 2, os_page_size) + sizeof(uint64_t));
 }
 
-/* Once realloc has moved the block, a purge may have cleared its witness. */
+/* Once realloc has moved or shortened the block, a purge may have cleared its witness. Another
+ * thread may be freeing it. */
 static bool has_lost_witness(uintptr_t block, size_t size) {
-    const struct run *run = page_run_if_tagged(page_of((void *)block), TAG_LARGE);
+    size_t page = page_of((void *)block);
+    const struct run *run = page_tag(page) == TAG_LARGE ? page_run(page) : NULL;
     return run && load_relaxed(&run->label) && os_word_differs(witness_of(block, size), WITNESS);
 }
 

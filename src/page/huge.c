@@ -89,6 +89,7 @@ static struct page_range map_in_gap(size_t needed, size_t wanted) {
     enum { ATTEMPTS = 4 };
     size_t first = find_first_gap();
     for (unsigned attempts = 0; first && attempts < ATTEMPTS;) {
+        if (first + wanted > SIZE_MAX / PAGE_BYTES) break;
         size_t known = clamp_size(load_relaxed(&space.highest), first, first + wanted);
         size_t end = stretch_end(first, known, HUGE_MAPPED, false);
         if (end == known) end = first + wanted;

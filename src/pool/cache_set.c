@@ -85,8 +85,7 @@ void core_unlock(struct pool_core *core) {
     unlikely(core->account.retired.first) ? unlock_and_release(core) : unlock(core);
 }
 
-/* A fork must find no local cache half changed. Whether `action` takes the two locks or releases
- * them, one is held in between, and that keeps everyone else from opening a cache set. */
+/* A fork must find no local cache half changed. */
 void core_each_lock(struct owner *owner, void (*action)(struct lock *)) {
     struct pool_core *core = (struct pool_core *)owner;
     action(&core->sets_lock);

@@ -194,8 +194,9 @@ size_t tcaches_large_slack(void) {
 }
 
 static void abandon_blocks(struct tcache *cache) {
-    for (size_t number = 0; number < BIN_COUNT; number++)
-        if (cache->stacks[number].top) cache->stacks[number] = (struct stack){0};
+    for (struct stack *stack = cache->stacks; stack < cache->stacks + BIN_COUNT; stack++)
+        if (stack->newest || stack->top || stack->full || stack->capacity)
+            *stack = (struct stack){0};
     memset(cache->has_array, 0, sizeof cache->has_array);
     memset(&cache->large, 0, sizeof cache->large);
     capacity_change(cache, load_relaxed(&cache->capacity), 0);

@@ -112,12 +112,13 @@ TEST(impossible_sizes_fail) {
 /* The blocks are not touched. What is freed must serve other sizes. */
 TEST(a_small_address_space_fills_and_recovers) {
     static void *blocks[4096 * 4];
-    const size_t sizes[] = {16 * MIB, 256 * KIB, 100 * MIB, MIB};
+    const size_t sizes[] = {128 * MIB, 16 * MIB, 256 * KIB, 100 * MIB, MIB};
     for (size_t round = 0; sizeof(void *) == 4 && round < COUNT_OF(sizes); round++) {
         size_t count = 0;
         while ((blocks[count] = tarn_malloc(sizes[round]))) count++;
         assert_int_equal(errno, ENOMEM);
         assert_true(count * sizes[round] > 2500 * MIB);
+        for (size_t i = 0; i < count; i++) assert_true(tarn_owns(blocks[i]));
         while (count) tarn_free(blocks[--count]);
     }
 }

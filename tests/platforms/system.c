@@ -59,8 +59,7 @@ TEST(a_mapping_is_unmapped_in_parts) {
 
 TEST(neighbours_in_open_space_merge) {
     char *open = os_open_space();
-    assert_int_equal(open != NULL, sizeof(void *) == 8);
-    if (!open) return;
+    assert_non_null(open);
     char *start = (char *)align_up((uintptr_t)open + 512 * MIB, 2 * MIB);
     assert_true(os_map_at(start, 2 * MIB));
     assert_true(os_map_at(start + 2 * MIB, 2 * MIB));
