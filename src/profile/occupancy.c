@@ -64,6 +64,16 @@ size_t run_class(const struct run *run) {
     return tag_is_small(page_tag(run_first(run))) ? class_of_tag(load_relaxed(&run->label)) : 0;
 }
 
+size_t block_class(const struct span *span, const void *block) {
+    size_t size = span_survivor_size(span, block);
+    if (!size) return run_class(&span->run);
+    size_t size_class = class_of(size);
+    for (size_t aligned = LONE_CLASS + 1; classes.size[size_class] != size && aligned < CLASS_COUNT;
+         aligned++)
+        if (classes.size[aligned] == size) return aligned;
+    return size_class;
+}
+
 UNSYNCHRONISED static size_t span_taken_bytes(const struct span *span) {
     return excess_over(span->capacity, span->free_count) * span->block_size;
 }
@@ -105,4 +115,11 @@ struct occupancy occupancy_between(struct window *window, const struct run *run,
 struct occupancy occupancy_of(struct window *window, const struct run *run) {
     uintptr_t start = (uintptr_t)run->start;
     return occupancy_between(window, run, start, start + run_bytes(run));
+}
+
+size_t pinned_by_survivors(const struct span *span, struct span_use use, size_t pinned) {
+    if (!use.survivors) return 0;
+    size_t unused = excess_over(run_bytes(&span->run), use.bytes);
+    size_t unusable = excess_over(unused, (size_t)span->free_count * span->block_size);
+    return pinned * unusable / max_size(unused, 1);
 }

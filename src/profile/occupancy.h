@@ -4,7 +4,7 @@
 #ifndef TARN_PROFILE_OCCUPANCY_H
 #define TARN_PROFILE_OCCUPANCY_H
 
-#include "central/span.h"
+#include "central/recut.h"
 
 enum { WINDOW_OS_PAGES = HUGE_PAGE_BYTES / (4 * KIB) };
 
@@ -22,6 +22,10 @@ enum run_use run_use(const struct run *run);
 /* The class of one of malloc's spans, and 0 for any other run. */
 size_t run_class(const struct run *run);
 
+/* The class that a live block of one of malloc's spans was allocated from. A survivor keeps its own
+ * when the span is cut again. */
+size_t block_class(const struct span *span, const void *block);
+
 /* In bytes. A block in a thread's cache is taken, as far as its span knows. */
 struct occupancy {
     size_t resident, taken;
@@ -32,6 +36,10 @@ struct occupancy {
 struct occupancy occupancy_of(struct window *window, const struct run *run);
 struct occupancy occupancy_between(struct window *window, const struct run *run, uintptr_t start,
                                    uintptr_t end);
+
+/* The part of what a span pins that no block can use, because the span was cut again around
+ * survivors. They alone answer for it. All live blocks share the rest. */
+size_t pinned_by_survivors(const struct span *span, struct span_use use, size_t pinned);
 
 /* Of any stretch of the heap. */
 size_t resident_bytes(struct window *window, uintptr_t start, uintptr_t end);

@@ -44,17 +44,23 @@ static const struct run *run_of(const struct sample *sample) {
 
 static bool is_span(enum run_use use) { return use == USE_SPAN || use == USE_POOL; }
 
+static size_t class_of_sample(const struct sample *sample) {
+    const struct run *run = run_of(sample);
+    return run && run_class(run) ? block_class((const struct span *)run, sample->block) : 0;
+}
+
 static size_t size_of(const struct sample *sample) {
     const struct run *run = run_of(sample);
     if (!run) return sample->size;
+    if (run_class(run)) return classes.size[class_of_sample(sample)];
     return is_span(run_use(run)) ? ((const struct span *)run)->block_size : run_bytes(run);
 }
 
 /* A pool without a lock may be in use meanwhile. */
-UNSYNCHRONISED static size_t blocks_in(const struct span *span) {
-    size_t blocks = run_class(&span->run) ? span_use(span).blocks
-                                          : excess_over(span->capacity, span->free_count);
-    return max_size(blocks, 1);
+UNSYNCHRONISED static struct span_use use_of(const struct span *span) {
+    if (run_class(&span->run)) return span_use(span);
+    size_t blocks = excess_over(span->capacity, span->free_count);
+    return (struct span_use){.blocks = blocks, .bytes = blocks * span->block_size};
 }
 
 static struct share share_of(const struct sample *sample, struct window *window) {
@@ -65,9 +71,20 @@ static struct share share_of(const struct sample *sample, struct window *window)
         return (struct share){
             part, part * (double)resident_bytes(window, start, start + sample->size), 0};
     struct occupancy found = occupancy_of(window, run);
-    if (is_span(found.use)) part /= (double)blocks_in((const struct span *)run);
-    return (struct share){sample->weight, part * (double)found.taken,
+    struct share share = {part, part * (double)found.taken,
                           part * (double)(found.resident - found.taken)};
+    if (!is_span(found.use)) return share;
+
+    /* A span that was cut again has blocks of several sizes. */
+    const struct span *span = (const struct span *)run;
+    struct span_use use = use_of(span);
+    double stranded = part * (double)pinned_by_survivors(span, use, found.resident - found.taken);
+    size_t size = size_of(sample);
+    share.held *= (double)size / (double)max_size(use.bytes, size);
+    share.pinned = (share.pinned - stranded) / (double)max_size(use.blocks, 1);
+    if (use.survivors && span_survivor_size(span, sample->block))
+        share.pinned += stranded / (double)use.survivors;
+    return share;
 }
 
 /* The kernel is asked about a huge page at a time, so samples are first put beside those that share
@@ -84,7 +101,7 @@ static void add_to_neighbours(void *node, void *unused) {
 }
 
 static void add_to_class(struct reckoning *reckoning, struct sample *sample) {
-    size_t size_class = sample->owner ? 0 : run_class(run_of(sample));
+    size_t size_class = class_of_sample(sample);
     sample->share = share_of(sample, &reckoning->window);
     sample->next = reckoning->by_class[size_class];
     reckoning->by_class[size_class] = sample;

@@ -16,15 +16,41 @@
 struct walk {
     struct survey *survey;
     struct window window;
+    /* Of the runs that a class has blocks in. */
+    const struct run *last_run[CLASS_COUNT];
+    size_t longest_run[CLASS_COUNT];
 };
 
-static void count_in_class(tarn_class_stats *row, struct occupancy found, size_t live_blocks,
-                           size_t free_blocks) {
-    row->spans++;
-    row->live_blocks += live_blocks;
-    row->free_blocks += free_blocks;
-    row->live += found.taken;
-    row->pinned += found.resident - found.taken;
+static void count_in_class(struct walk *walk, size_t size_class, const struct run *run,
+                           size_t blocks, size_t live, size_t pinned) {
+    tarn_class_stats *row = &walk->survey->classes[size_class];
+    row->spans += walk->last_run[size_class] != run;
+    row->live_blocks += blocks;
+    row->live += live;
+    row->pinned += pinned;
+    walk->last_run[size_class] = run;
+    walk->longest_run[size_class] = max_size(walk->longest_run[size_class], run_bytes(run));
+}
+
+/* Each survivor takes its share of the span to its own class. The rest is for the class that the
+ * span is now cut for. */
+static void count_span(struct walk *walk, const struct span *span, struct occupancy found) {
+    const struct survivors *survivors = span_survivors(span);
+    struct span_use left = span_use(span);
+    size_t live = found.taken, pinned = found.resident - found.taken;
+    size_t stranded = pinned_by_survivors(span, left, pinned), shared = pinned - stranded;
+    for (size_t granule = 0; left.survivors; left.survivors--, left.blocks--, granule++) {
+        granule = next_bit(survivors->starts, granule, SURVIVOR_GRANULES);
+        size_t size_class = block_class(span, span_base(span) + granule * BLOCK_ALIGNMENT);
+        size_t size = classes.size[size_class];
+        size_t own_live = live * size / max_size(left.bytes, size);
+        size_t own_stranded = stranded / left.survivors, own_shared = shared / left.blocks;
+        count_in_class(walk, size_class, &span->run, 1, own_live, own_stranded + own_shared);
+        live -= own_live, stranded -= own_stranded, shared -= own_shared;
+        left.bytes = excess_over(left.bytes, size);
+    }
+    count_in_class(walk, run_class(&span->run), &span->run, left.blocks, live, shared);
+    walk->survey->classes[run_class(&span->run)].free_blocks += span->free_count;
 }
 
 static void count_run(struct run *run, void *context) {
@@ -38,11 +64,9 @@ static void count_run(struct run *run, void *context) {
       : use == USE_CACHED ? &totals->cached
                           : &totals->pinned) += found.resident - found.taken;
 
-    const struct span *span = (const struct span *)run;
-    unsigned tag = page_tag(run_first(run));
-    tarn_class_stats *row = &walk->survey->classes[run_class(run)];
-    if (run_class(run)) count_in_class(row, found, span_use(span).blocks, span->free_count);
-    if (tag == TAG_LARGE && use == USE_WHOLE) count_in_class(row, found, 1, 0);
+    if (run_class(run)) count_span(walk, (const struct span *)run, found);
+    if (page_tag(run_first(run)) == TAG_LARGE && use == USE_WHOLE)
+        count_in_class(walk, 0, run, 1, found.taken, 0);
 }
 
 static void count_metadata(void *start, size_t size, void *context) {
@@ -53,7 +77,8 @@ static void count_metadata(void *start, size_t size, void *context) {
 
 /* Which blocks are in threads' caches is unknown, but live blocks can neither fill more than their
  * size nor pin more than a span each. What is left over is there for the sake of the caches. */
-static void count_thread_caches(struct survey *survey) {
+static void count_thread_caches(const struct walk *walk) {
+    struct survey *survey = walk->survey;
     size_t cached[CLASS_COUNT] = {0};
     tcaches_count(cached);
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
@@ -65,8 +90,7 @@ static void count_thread_caches(struct survey *survey) {
 
         size_t live_spans = min_size(row->live_blocks, row->spans);
         size_t not_live = excess_over(row->live, row->live_blocks * row->size);
-        size_t not_pinned =
-            excess_over(row->pinned, live_spans * classes.pages[size_class] * PAGE_BYTES);
+        size_t not_pinned = excess_over(row->pinned, live_spans * walk->longest_run[size_class]);
         row->live -= not_live;
         row->pinned -= not_pinned;
         row->cached = not_live + not_pinned;
@@ -82,7 +106,7 @@ void survey_take(struct survey *survey) {
     struct walk walk = {.survey = survey};
     page_each_run(count_run, &walk);
     metadata_each_range(count_metadata, totals);
-    count_thread_caches(survey);
+    count_thread_caches(&walk);
     totals->resident =
         totals->live + totals->pinned + totals->cached + totals->returnable + totals->metadata;
 

@@ -100,6 +100,15 @@ static void instances(std::index_sequence<Index...>) {
     leak(10 * MIB);
 }
 
+// One block in 50 survives, and the holes between those then go to blocks of another size.
+static void thinning(size_t old_size, size_t new_size, size_t new_mib) {
+    std::vector<void *> blocks(40 * MIB / old_size);
+    for (void *&block : blocks) block = touch(malloc(old_size), old_size); // survivors
+    for (size_t i = 0; i < blocks.size(); i++)
+        if (i % 50) free(blocks[i]);
+    leak(new_mib * MIB, new_size);
+}
+
 NOINLINE static void descend(size_t depth) {
     depth ? descend(depth - 1) : leak(4 * MIB);
     kept = nullptr;
@@ -174,6 +183,7 @@ int main(int count, char **arguments) {
     if (name == "constant") constant_lines(first, second);
     if (name == "server") busy_server();
     if (name == "template") instances(std::make_index_sequence<12>());
+    if (name == "thinning") thinning(first, second, std::stoul(arguments[4]));
     if (name == "deep") descend(first);
     if (name == "spike") spike(first);
     if (name == "fiber") spike_on_a_fiber();

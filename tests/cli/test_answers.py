@@ -38,6 +38,27 @@ class LineTest(AnswerCase):
         self.assertEqual((first["function"], second["label"]), ("store<>::fill", line("leak")))
         self.assertAlmostEqual(first["live"] / MIB, 73, delta=5)
 
+    def test_survivors_keep_their_size_in_a_span_that_is_cut_again(self):
+        for old, new in (64, 576), (1728, 64), (32, 240):
+            with self.subTest(old=old, new=new):
+                self.suspect("thinning", old, new, 40, flags=["--profile-sample=4K"])
+                found = self.findings(self.file, "--at=last")
+                self.assert_blames(found, "live", line("leak"))
+                rows = {row["label"]: row for row in found["lines"]}
+                classes = {row["size"]: row for row in found["classes"]}
+                for name, size, mib in ("survivors", old, 0.8), ("leak", new, 40):
+                    self.assertAlmostEqual(classes[size]["live"] / MIB, mib, delta=0.1)
+                    self.assertLess(classes[size]["cached"], MIB / 4)
+                    self.assertAlmostEqual(rows[line(name)]["live"] / MIB, mib, delta=0.1)
+                    self.assertAlmostEqual(rows[line(name)]["allocated"] / MIB, mib, delta=0.1)
+
+    def test_a_line_that_fills_the_holes_between_survivors_is_not_blamed_for_them(self):
+        self.suspect("thinning", 1024, 16, 8, flags=["--profile-sample=4K"])
+        found = self.findings(self.file, "--at=last")
+        self.assert_blames(found, "fragmentation", line("survivors"))
+        (dense,) = (row for row in found["lines"] if row["label"] == line("leak"))
+        self.assertLess(dense["resident"] - dense["live"], MIB)
+
     def test_files_with_one_base_name_stay_apart(self):
         (self.folder / "main.c").write_text("void net(void), db(void); int main() { net(); db(); }")
         for flags in [], [f"-ffile-prefix-map={self.folder}=."]:
