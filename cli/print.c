@@ -68,7 +68,8 @@ static void print_callers(const printer *to, const ranked_line *row) {
 static void print_lines(const printer *to, const report *found) {
     const ranking *ranked = &found->focus->lines;
     if (!ranked->count) {
-        fputs("\nNo live block was sampled, so there are no source lines to rank.\n", to->out);
+        fprintf(to->out, "\n%s, so there are no source lines to rank.\n",
+                snapshot_why_no_sites(found->focus->shot));
         return;
     }
     print_line_heading(to, text_format("Resident memory held or pinned %s, estimated from samples",

@@ -40,5 +40,7 @@ report report_make(processes all, enum focus_choice choice) {
     found.changes = growth_measure(chosen);
     verdicts_reach(&found);
     warn_of_missing_lines(found.focus);
+    if (found.focus->shot->debugging)
+        warn("the debug mode takes no samples: for source lines, run without --debug");
     return found;
 }

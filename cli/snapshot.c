@@ -277,7 +277,10 @@ static char *read_command(node words) {
         fprintf(stream, "%s%s", i ? " " : "", word);
         free(word);
     }
-    return must(fclose(stream) ? NULL : command);
+    must(fclose(stream) ? NULL : command);
+    /* A program that sets its title pads it with spaces or with empty arguments. */
+    while (length && command[length - 1] == ' ') command[--length] = '\0';
+    return command;
 }
 
 static moment read_totals(const node *root) {
@@ -330,6 +333,10 @@ static enum reason read_reason(const node *root) {
     return REASON_UNKNOWN;
 }
 
+const char *snapshot_why_no_sites(const snapshot *shot) {
+    return shot->debugging ? "The debug mode takes no samples" : "No live block has been sampled";
+}
+
 static snapshot *read_file(const char *path) {
     node root = {parse(path), NULL, path, 0};
     check_format(&root);
@@ -341,6 +348,7 @@ static snapshot *read_file(const char *path) {
     shot->started_us = amount_or(&root, "started_us", 0);
     shot->reason = read_reason(&root);
     shot->refused = amount_or(&root, "refused", 0);
+    shot->debugging = has(&root, "debug") && json_is_true(member(&root, "debug").value);
     shot->command = read_command(member(&root, "command"));
     shot->totals = read_totals(&root);
     shot->classes = as_array(member(&root, "classes"), &shot->class_count, sizeof(size_class),

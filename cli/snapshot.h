@@ -79,6 +79,7 @@ typedef struct {
     double started_us; /* 0 if unknown. With `pid`, it tells one process from all others */
     enum reason reason;
     double refused; /* the size of the request, for REASON_REFUSAL */
+    bool debugging; /* the process runs in the debug mode */
     double cell_size;
     moment totals;
     size_class *classes; /* most resident first */
@@ -95,6 +96,9 @@ snapshot *snapshot_read(const char *path, const char **problem);
 /* Whether the file starts as a snapshot does, which is far cheaper to find out. */
 bool snapshot_is_likely(const char *path);
 void snapshot_free(snapshot *);
+
+/* A sentence without its full stop, for a snapshot that has no sites. */
+const char *snapshot_why_no_sites(const snapshot *);
 
 /* The module that holds `address`, or null. */
 const module *snapshot_module_at(const snapshot *, uint64_t address);

@@ -53,23 +53,62 @@ static void print_totals(FILE *out, const series *from, top_layout layout) {
 
 /* Lines */
 
+/* A way to a line gets a row of its own if it has this share of what the first line holds. */
+#define NOTABLE_SHARE 0.05
+
+static size_t least_of(size_t a, size_t b) { return a < b ? a : b; }
+
+static void print_callers(FILE *out, const call_path *path, const char *before) {
+    for (size_t level = 0; level < CALLER_DEPTH && path->callers[level]; level++) {
+        const frame *caller = path->callers[level];
+        fprintf(out, "%sfrom %s", level ? ", " : before,
+                frame_is_named(caller) ? path_caller_name(path, level) : frame_short_place(caller));
+        if (caller->file && frame_is_named(caller))
+            fprintf(out, " (%s)", frame_short_place(caller));
+    }
+}
+
 static void print_line(FILE *out, const ranked_line *row, const call_path *path) {
     fprintf(out, "  %s  %s", frame_short_place(row->line), row->function);
     if (row->owner) fprintf(out, ", in %s", row->owner);
-    if (path && path->callers[0]) fprintf(out, ", from %s", path_caller_name(path, 0));
+    if (path) print_callers(out, path, ", ");
     fputc('\n', out);
 }
 
-static void print_held(FILE *out, const ranking *ranked, size_t rows, top_layout layout) {
+static void print_usage(FILE *out, usage used) {
+    fprintf(out, "%11s %11s %11s", size_show(used.resident).text, size_show(usage_error(used)).text,
+            size_show(used.live).text);
+}
+
+/* Returns how many rows it has printed, which is at most `room`. */
+static size_t print_held_line(FILE *out, const ranked_line *row, double notable, size_t room) {
+    size_t most = row->path_count > 1 ? least_of(row->path_count, CALLERS_SHOWN) : 0, paths = 0;
+    while (paths < least_of(most, room - 1) && row->paths[paths].used.resident >= notable) paths++;
+    print_usage(out, row->used);
+    print_line(out, row, row->path_count == 1 ? row->paths : NULL);
+    for (const call_path *path = row->paths; path < row->paths + paths; path++) {
+        print_usage(out, path->used);
+        print_callers(out, path, "    ");
+        fputs(path->callers[0] ? "\n" : "    with no known caller\n", out);
+    }
+    return 1 + paths;
+}
+
+/* Returns how many rows the lines and their callers have taken, which is from 1 to `room`. */
+static size_t print_held(FILE *out, const series_entry *entry, size_t room, top_layout layout) {
+    const ranking *ranked = &entry->lines;
     fputc('\n', out);
     start_heading(out, layout);
     fprintf(out, "%11s %11s %11s  source lines by memory held\n", "resident", "error", "live");
-    if (!ranked->count) fputs("No live block has been sampled.\n", out);
-    for (const ranked_line *row = ranked->lines; row < ranked->lines + rows; row++) {
-        fprintf(out, "%11s %11s %11s", size_show(row->used.resident).text,
-                size_show(usage_error(row->used)).text, size_show(row->used.live).text);
-        print_line(out, row, row->path_count == 1 ? row->paths : NULL);
+    if (!ranked->count) fprintf(out, "%s.\n", snapshot_why_no_sites(entry->shot));
+    size_t rows = !ranked->count;
+    for (size_t i = 0; i < least_of(layout.rows, ranked->count) && rows < room; i++) {
+        /* One line's callers leave half of the room to the lines below. */
+        size_t left = room - rows, own = i + 1 < ranked->count ? left / 2 + 1 : left;
+        rows += print_held_line(out, &ranked->lines[i],
+                                NOTABLE_SHARE * ranked->lines->used.resident, own);
     }
+    return rows;
 }
 
 static void print_grown(FILE *out, const growth *changes, size_t rows, top_layout layout) {
@@ -87,19 +126,15 @@ static void print_grown(FILE *out, const growth *changes, size_t rows, top_layou
     }
 }
 
-static size_t least_of(size_t a, size_t b) { return a < b ? a : b; }
-
 char *top_view(series *from, top_layout layout) {
-    const ranking *ranked = &series_ranked(from, from->count - 1)->lines;
+    const series_entry *last = series_ranked(from, from->count - 1);
     growth changes = growth_measure(from);
     size_t grown = least_of(changes.grew_count, layout.rows);
-    size_t held = least_of(ranked->count, layout.rows);
-    if (layout.height) {
-        /* Growth has the first call on half of the room. An empty table takes a line. */
-        size_t room = layout.height > LINES_BESIDE_ROWS + 2 ? layout.height - LINES_BESIDE_ROWS : 2;
-        held = least_of(held, room - least_of(grown ? grown : 1, room / 2));
-        grown = least_of(grown, room - (held ? held : 1));
-    }
+    size_t room = !layout.height                          ? SIZE_MAX
+                  : layout.height > LINES_BESIDE_ROWS + 2 ? layout.height - LINES_BESIDE_ROWS
+                                                          : 2;
+    /* Growth has the first call on half of the room. An empty table takes a line. */
+    size_t held_room = room - least_of(grown ? grown : 1, room / 2);
 
     char *text;
     size_t size;
@@ -108,8 +143,8 @@ char *top_view(series *from, top_layout layout) {
     if (layout.height) fprintf(out, ", every %s (q quits)", duration_show(layout.every_ms).text);
     fprintf(out, ": %s\n", series_last(from)->command);
     print_totals(out, from, layout);
-    print_held(out, ranked, held, layout);
-    print_grown(out, &changes, grown, layout);
+    size_t held = print_held(out, last, held_room, layout);
+    if (!last->shot->debugging) print_grown(out, &changes, least_of(grown, room - held), layout);
     if (layout.height && warnings.count) fprintf(out, "%s\n", warnings.texts[warnings.count - 1]);
     growth_free(&changes);
     return must(fclose(out) ? NULL : text);

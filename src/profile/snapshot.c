@@ -2,6 +2,7 @@
 
 #include "os/report.h"
 #include "os/snapshot.h"
+#include "runtime/options.h"
 #include "runtime/world.h"
 
 #include <inttypes.h>
@@ -43,6 +44,7 @@ static void write_origin(const struct snapshot_origin *origin, struct text *text
 
 void snapshot_write(const struct snapshot_origin *origin, struct text *text) {
     write_origin(origin, text);
+    if (options.debug) text_add(text, "\"debug\":true,");
     write_command(text);
     text_add(text, ",\n");
 

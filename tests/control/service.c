@@ -29,6 +29,25 @@ __attribute__((noinline)) static void leak(long mib) {
     for (long i = 0; i < mib * MIB / 200; i++) kept = memset(malloc(200), 2, 200); // leak
 }
 
+__attribute__((noinline)) static void *wrapper(size_t size) {
+    return kept = memset(malloc(size), 4, size); // wrapper
+}
+
+__attribute__((noinline)) static void hold_through_wrapper(long mib) {
+    for (long i = 0; i < mib * MIB / BLOCK; i++) {
+        wrapper(BLOCK);     // major caller
+        wrapper(BLOCK / 2); // minor caller
+    }
+}
+
+/* As redis does. */
+static void set_title(const char *title) {
+    char *words = program_invocation_name;
+    size_t length = strlen(words);
+    memset(words, 0, length);
+    snprintf(words, length, "%s  ", title);
+}
+
 /* Tarn keeps what a program has needed twice. */
 static void spike(long mib) {
     for (int round = 0; round < 3; round++) {
@@ -99,6 +118,8 @@ static long obey(const char *verb, const char *rest) {
     pthread_t thread;
     if (!strcmp(verb, "hold")) hold(number);
     if (!strcmp(verb, "leak")) leak(number);
+    if (!strcmp(verb, "wrapped")) hold_through_wrapper(number);
+    if (!strcmp(verb, "title")) set_title(rest);
     if (!strcmp(verb, "spike")) spike(number);
     if (!strcmp(verb, "owners")) make_owners(rest);
     if (!strcmp(verb, "metrics")) write_metrics(rest);

@@ -123,6 +123,32 @@ class Top(Case):
         self.assertIn("No line has clearly grown", text)
         self.assertNotRegex(text, "[\x1b\f]")
 
+    def test_it_shows_the_callers_of_a_wrapper(self):
+        service = self.start()
+        service.tell("wrapped 64")
+        rows = (
+            rf"{place('wrapper')}  wrapper",
+            rf" 6\d\.\d MiB    from hold_through_wrapper \({place('major caller')}\), from obey",
+            rf" 3\d\.\d MiB    from hold_through_wrapper \({place('minor caller')}\), from obey",
+        )
+        self.assertRegex(self.tarn("top", service.pid), ".*\n.*".join(rows))
+        self.open_top(service.pid)
+        self.await_text("(?s)" + ".*".join((*rows, "by growth")))
+
+    def test_it_says_that_the_debug_mode_takes_no_samples(self):
+        pid, file = self.start("control,debug,leaks=off").pid, self.folder / "saved"
+        self.tarn("snapshot", pid, file)
+        for text in self.tarn("top", pid), self.tarn("report", file):
+            self.assertIn("The debug mode takes no samples", text)
+            self.assertNotIn("No line has clearly grown", text)
+
+    def test_a_padded_title_leaves_no_blanks(self):
+        service, file = self.start(), self.folder / "saved"
+        service.tell("title a b")
+        self.tarn("snapshot", service.pid, file)
+        for text in self.tarn("top", service.pid), self.tarn("report", file):
+            self.assertIn(f"Process {service.pid}: a b\n", text)
+
     def test_it_shows_what_grows_and_restores_the_terminal(self):
         service = self.start()
         service.tell("hold 64")
