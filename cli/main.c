@@ -23,7 +23,8 @@ static const char usage[] =
     "  --profile FILE            sample allocations, and write snapshots at the peak and at exit\n"
     "  --profile-signal SIGNAL   also write FILE.1, FILE.2... on this signal, such as USR2\n"
     "  --profile-every SECONDS   also write them at this interval\n"
-    "  --profile-sample SIZE     allocate this much between samples (default 64K)\n"
+    "  --profile-sample SIZE     allocate this much between samples (default 64K,\n"
+    "                            or 4M with --control alone)\n"
     "  --profile-keep COUNT      how many snapshots and earlier runs to keep (default 64)\n"
     "  --options NAME=VALUE,...  add to TARN_OPTIONS\n"
     "\n"
@@ -44,7 +45,8 @@ static const char usage[] =
     "  snapshot                  save a snapshot for tarn report, or with - print it\n"
     "  metrics                   print its counters for Prometheus\n"
     "  trim                      have it give its free memory back\n"
-    "  set                       change limit, retain, huge_pages, purger or profile_sample\n";
+    "  set                       change limit, retain, huge_pages, purger, profile_sample\n"
+    "                            or control\n";
 
 int next_option(int count, char **arguments, const struct option *options, bool stop_at_operand) {
     optarg = NULL;

@@ -68,10 +68,11 @@ static void print_callers(FILE *out, const call_path *path, const char *before) 
     }
 }
 
-static void print_line(FILE *out, const ranked_line *row, const call_path *path) {
+static void print_line(FILE *out, const ranked_line *row, const call_path *path,
+                       const char *before) {
     fprintf(out, "  %s  %s", frame_short_place(row->line), row->function);
     if (row->owner) fprintf(out, ", in %s", row->owner);
-    if (path) print_callers(out, path, ", ");
+    if (path) print_callers(out, path, before);
     fputc('\n', out);
 }
 
@@ -80,12 +81,17 @@ static void print_usage(FILE *out, usage used) {
             size_show(used.live).text);
 }
 
-/* Returns how many rows it has printed, which is at most `room`. */
+/* Returns how many rows it has printed, which is at most `room`. If no way to the line gets a row,
+ * the largest stands beside the line. */
 static size_t print_held_line(FILE *out, const ranked_line *row, double notable, size_t room) {
     size_t most = row->path_count > 1 ? least_of(row->path_count, CALLERS_SHOWN) : 0, paths = 0;
     while (paths < least_of(most, room - 1) && row->paths[paths].used.resident >= notable) paths++;
     print_usage(out, row->used);
-    print_line(out, row, row->path_count == 1 ? row->paths : NULL);
+    bool mostly = 2 * row->paths->used.resident > row->used.resident;
+    print_line(out, row, paths ? NULL : row->paths,
+               row->path_count == 1 ? ", "
+               : mostly             ? ", mostly "
+                                    : ", partly ");
     for (const call_path *path = row->paths; path < row->paths + paths; path++) {
         print_usage(out, path->used);
         print_callers(out, path, "    ");
@@ -122,7 +128,7 @@ static void print_grown(FILE *out, const growth *changes, size_t rows, top_layou
         fprintf(out, "%11s %11s %11s", size_show_change(line->change.resident).text,
                 size_show(usage_error(line->change)).text,
                 goes_on ? size_show_change(rate).text : trend_labels[line->trend].name);
-        print_line(out, line->row, line->path);
+        print_line(out, line->row, line->path, ", ");
     }
 }
 

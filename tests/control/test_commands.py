@@ -135,12 +135,22 @@ class Top(Case):
         self.open_top(service.pid)
         self.await_text("(?s)" + ".*".join((*rows, "by growth")))
 
+    def test_a_wrapper_that_holds_little_has_its_main_caller_beside_it(self):
+        service = self.start("control,profile_sample=4K")
+        service.tell("hold 64")
+        service.tell("wrapped 1")
+        callers = rf"wrapper, mostly from hold_through_wrapper \({place('major caller')}\)"
+        self.assertRegex(self.tarn("top", service.pid), callers)
+
     def test_it_says_that_the_debug_mode_takes_no_samples(self):
         pid, file = self.start("control,debug,leaks=off").pid, self.folder / "saved"
         self.tarn("snapshot", pid, file)
         for text in self.tarn("top", pid), self.tarn("report", file):
             self.assertIn("The debug mode takes no samples", text)
             self.assertNotIn("No line has clearly grown", text)
+        self.assertIn(
+            "without --debug", json.loads(self.tarn("report", "--json", file))["warnings"][0]
+        )
 
     def test_a_padded_title_leaves_no_blanks(self):
         service, file = self.start(), self.folder / "saved"
