@@ -122,7 +122,10 @@ static bool create_span_and_lock(unsigned shard, size_t bin, unsigned flags) {
     struct run *run = page_take(shard, classes.pages[size_class], 1, flags);
     if (!run) return false;
     size_t colour = choose_colour(run, size_class);
-    if (!dense) density_note(size_class, run, run->start + colour * CACHE_LINE, size);
+    if (!dense) {
+        size_t index = density_dice() % (run_bytes(run) / size);
+        density_note(size_class, run, run->start + colour * CACHE_LINE + index * size, size);
+    }
 
     struct span *span = span_format(run, size, NULL, NULL);
     run->colour = (uint8_t)colour;
@@ -159,7 +162,7 @@ size_t central_take(unsigned shard, size_t bin, void **blocks, size_t count) {
         size_t more = take_and_unlock(central, &bins[bin], blocks + taken, count - taken);
         taken += more;
         if (taken >= (count < 4 ? 1 : count) || (found && !more)) return taken;
-        if (!found && !is_dense(size)) flags = density_flags(size_class);
+        if (!found && !is_dense(size)) flags = density_flags_in_batch(size_class, blocks, taken);
         if (!find_span_and_lock(shard, bin, flags)) return taken;
     }
 }

@@ -5,7 +5,7 @@
 #include "page/huge.h"
 #include "page/page.h"
 
-enum { SOURCE_BITS = 8, SAMPLES = 8, LEAST_SCORE = -2, WITNESS = 0x7a4e };
+enum { SOURCE_BITS = 8, SAMPLES = 8, LEAST_SCORE = -4, WITNESS = 0x7a4e };
 
 /* Threads that cross here mix up their evidence, which costs at most one wrong guess. */
 static struct evidence {
@@ -29,11 +29,13 @@ static struct evidence *evidence_of(uintptr_t source) {
 
 /* The first OS page says nothing, since even a sparse block has a header. Of the others, a second
  * word is tried where the first is zero, as many written words are. It is the upper half of
- * eight bytes, since the lower half of a round double is zero. */
+ * eight bytes, since the lower half of a round double is zero. The pages are unevenly spaced, so
+ * that writes at a regular stride do not meet them all. */
 static bool is_dense(uintptr_t block, size_t size) {
     size_t pages = (size - 1) / os_page_size, samples = min_size(pages, SAMPLES), blank = 0;
     for (size_t i = 0; i < samples && blank <= samples / 4; i++) {
-        size_t offset = (1 + (2 * i + 1) * pages / (2 * samples)) * os_page_size;
+        size_t step = pages / samples;
+        size_t offset = (1 + i * pages / samples + (step / 2 + 3 * i) % step) * os_page_size;
         size_t other = offset + align_down(min_size(size - offset, os_page_size) / 3, 8) + 4;
         blank += !os_word_differs((void *)(block + offset), 0) &&
                  !os_word_differs((void *)(block + other), 0);
@@ -41,16 +43,20 @@ static bool is_dense(uintptr_t block, size_t size) {
     return blank <= samples / 4;
 }
 
-static uint32_t *witness_of(uintptr_t block, size_t size) {
-    return (uint32_t *)(block + align_down(size / 2, os_page_size) + sizeof(uint64_t));
+/* Neither lies at an end or in the middle, where a sparse block is most likely to be written. */
+static uint32_t *witness_of(uintptr_t block, size_t size, bool second) {
+    size_t offset = align_down(size / 10 * (second ? 7 : 3), os_page_size);
+    return (uint32_t *)(block + offset + sizeof(uint64_t));
 }
 
-/* Once realloc has moved or shortened the block, a purge may have cleared its witness. Another
+/* Once realloc has moved or shortened the block, a purge may have cleared its witnesses. Another
  * thread may be freeing it. */
-static bool has_lost_witness(uintptr_t block, size_t size) {
+static bool has_lost_witnesses(uintptr_t block, size_t size) {
     size_t page = page_of((void *)block);
     const struct run *run = page_tag(page) == TAG_LARGE ? page_run(page) : NULL;
-    return run && load_relaxed(&run->label) && os_word_differs(witness_of(block, size), WITNESS);
+    return run && load_relaxed(&run->label) &&
+           os_word_differs(witness_of(block, size, false), WITNESS) &&
+           os_word_differs(witness_of(block, size, true), WITNESS);
 }
 
 static void look(struct evidence *evidence, uintptr_t block) {
@@ -58,19 +64,27 @@ static void look(struct evidence *evidence, uintptr_t block) {
     int score = load_relaxed(&evidence->score);
     store_relaxed(&evidence->block, 0);
     if (is_dense(block, size) ||
-        (load_relaxed(&evidence->has_witness) && has_lost_witness(block, size)))
+        (load_relaxed(&evidence->has_witness) && has_lost_witnesses(block, size)))
         score += score < 1;
     else
         score = score < 0 ? LEAST_SCORE : -1;
     store_relaxed(&evidence->score, score);
 }
 
-unsigned density_flags(uintptr_t source) {
+unsigned density_flags_in_batch(uintptr_t source, void *const *batch, size_t count) {
     struct evidence *evidence = evidence_of(source);
     if (load_relaxed(&evidence->source) != source || !is_automatic()) return PAGE_LAZY;
     uintptr_t block = load_relaxed(&evidence->block);
+    for (size_t i = 0; block && i < count; i++)
+        if ((uintptr_t)batch[i] == block) block = 0;
     if (unlikely(block) && load_relaxed(&evidence->thread) == this_thread()) look(evidence, block);
     return load_relaxed(&evidence->score) > 0 ? PAGE_PREFAULT : PAGE_LAZY;
+}
+
+size_t density_dice(void) {
+    static THREAD_LOCAL uint32_t state;
+    state = state * 1664525 + 1013904223;
+    return state >> 12;
 }
 
 void density_note(uintptr_t source, const struct run *run, const char *block, size_t size) {
@@ -88,7 +102,9 @@ void density_note(uintptr_t source, const struct run *run, const char *block, si
     /* A block that is waiting for its thread keeps its place for a while longer. */
     size_t patience = load_relaxed(&evidence->block) && unseen ? 0 : 3 * DENSITY_INTERVAL;
     bool due = unseen <= run_bytes(run) + patience;
-    store_relaxed(&evidence->unseen, due ? 4 * DENSITY_INTERVAL : unseen - run_bytes(run));
+    size_t interval =
+        4 * DENSITY_INTERVAL - DENSITY_INTERVAL / 2 + density_dice() % DENSITY_INTERVAL;
+    store_relaxed(&evidence->unseen, due ? interval : unseen - run_bytes(run));
     if (!due) return;
     store_relaxed(&evidence->thread, this_thread());
     store_relaxed(&evidence->size, size);
@@ -106,7 +122,8 @@ void density_follow(uintptr_t source, struct run *run, char *block, bool must_be
         return;
     store_relaxed(&run->label, (uint16_t)(evidence - table + 1));
     if (must_be_zero || load_relaxed(&evidence->score) == LEAST_SCORE) return;
-    *witness_of((uintptr_t)block, size) = WITNESS;
+    *witness_of((uintptr_t)block, size, false) = WITNESS;
+    *witness_of((uintptr_t)block, size, true) = WITNESS;
     store_relaxed(&evidence->has_witness, true);
 }
 

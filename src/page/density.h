@@ -7,17 +7,25 @@
  * hold a guard page, or be unmapped by now.
  *
  * A buffer that the program fills with zeroes would look untouched. So a long one from malloc gets
- * a witness: a word in its middle, which the program is seen to have overwritten. */
+ * two witnesses: words far apart, which the program is seen to have overwritten. */
 #ifndef TARN_PAGE_DENSITY_H
 #define TARN_PAGE_DENSITY_H
 
 #include "meta/run.h"
 
 /* PAGE_LAZY or PAGE_PREFAULT, for the next block of a source, which is any number. No lock is held.
- */
-unsigned density_flags(uintptr_t source);
+ * The blocks of `batch` have not reached the program yet, and so are no evidence. */
+unsigned density_flags_in_batch(uintptr_t source, void *const *batch, size_t count);
 
-/* Says that the source has got a run, which starts with a block of `size` bytes at `block`. */
+static inline unsigned density_flags(uintptr_t source) {
+    return density_flags_in_batch(source, NULL, 0);
+}
+
+/* A number that looks random. Which blocks are looked at depends on it, so that a source whose
+ * blocks are dense and sparse in turns is seen to have both. */
+size_t density_dice(void);
+
+/* Says that the source has got a run, which holds a block of `size` bytes at `block`. */
 void density_note(uintptr_t source, const struct run *run, const char *block, size_t size);
 
 /* May follow that for a large block, which is then looked at when it is freed, at the latest. This
