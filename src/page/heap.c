@@ -144,9 +144,10 @@ ALWAYS_INLINE void absorb(struct page_heap *heap, struct run *run, size_t page, 
 }
 
 /* Moves the pages of a free neighbour that lie within `bounds` to the run. It needs no record. */
-static bool annex(struct page_heap *heap, struct run *run, size_t page, struct page_range bounds) {
+static bool annex(struct page_heap *heap, struct run *run, size_t page, struct page_range bounds,
+                  unsigned states) {
     if (page < bounds.first || page >= bounds.end) return false;
-    struct run *neighbour = page_heap_neighbour(heap, page, USABLE_RUNS);
+    struct run *neighbour = page_heap_neighbour(heap, page, states);
     if (!neighbour) return false;
     struct page_range own = run_range(run), left = run_range(neighbour);
     if (page < own.first)
@@ -163,20 +164,24 @@ static bool annex(struct page_heap *heap, struct run *run, size_t page, struct p
     return true;
 }
 
-/* An OS page that is larger than ours is dirty as a whole, and can only be purged as a whole. */
-static NOINLINE void round_to_os_pages(struct page_heap *heap, struct run *run) {
-    size_t granule = pages_for(os_page_size);
+static NOINLINE void round_out(struct page_heap *heap, struct run *run, size_t granule,
+                               unsigned states) {
     struct page_range bounds = {align_down(run_first(run), granule),
                                 align_up(run_end(run), granule)};
-    while (annex(heap, run, run_first(run) - 1, bounds)) continue;
-    while (annex(heap, run, run_end(run), bounds)) continue;
+    while (annex(heap, run, run_first(run) - 1, bounds, states)) continue;
+    while (annex(heap, run, run_end(run), bounds, states)) continue;
 }
 
 /* Excluded runs stay apart, since each stands for seams. */
 struct run *page_heap_insert(struct page_heap *heap, struct run *run, enum run_state state) {
     ASSERT(page_tag(run_first(run)) == TAG_NONE && page_tag(run_end(run) - 1) == TAG_NONE);
     run->heap = (uint8_t)heap->number;
-    if (unlikely(os_page_size > PAGE_BYTES) && state == RUN_DIRTY) round_to_os_pages(heap, run);
+    /* An OS page that is larger than ours is dirty as a whole, and only purged as a whole. */
+    if (unlikely(os_page_size > PAGE_BYTES) && state == RUN_DIRTY)
+        round_out(heap, run, pages_for(os_page_size), USABLE_RUNS);
+    /* So is a huge page. A write to a part of one that was muzzy takes all of it back. */
+    if (unlikely(heap == page_pool()) && state == RUN_DIRTY)
+        round_out(heap, run, HUGE_PAGE_PAGES, 1U << RUN_MUZZY);
     if (state != RUN_EXCLUDED) {
         absorb(heap, run, run_first(run) - 1, state);
         absorb(heap, run, run_end(run), state);
