@@ -108,6 +108,8 @@ void entry_free_slow(void *block, size_t size, unsigned flags, size_t tag) {
 
 static NOINLINE void *resize(void *block, size_t size) {
     if (!size) {
+        /* Unlike free, realloc can afford to stop on any pointer into a block. */
+        if (!malloc_mode && tag_names_bin((unsigned)address_tag(block))) central_inspect(block);
         entry_free(block, SIZE_UNKNOWN, BY_MALLOC);
         return NULL;
     }
