@@ -33,6 +33,13 @@
 #define LEAST_UNMAPPED (4 * MIB)
 #define LEAST_EXCLUDED (128 * KIB)
 
+/* To leave a stretch this long out of core dumps is worth more mappings, up to so many in all. */
+#define LONG_EXCLUDED MIB
+#define SEAMS_FOR_LONG_EXCLUDED 384
+
+/* From this size on, realloc skips the blank pages of a block that it copies. */
+#define LEAST_COPIED_LAZILY (16 * KIB)
+
 /* A block this long moves by remapping. For shorter ones, copying onto dirty pages is faster. */
 #define LEAST_REMAPPED (32 * MIB)
 

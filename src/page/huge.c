@@ -29,8 +29,10 @@ static size_t stretch_end(size_t first, size_t end, unsigned flag, bool set) {
 
 /* Seams */
 
+size_t huge_seams(void) { return load_relaxed(&space.seams); }
+
 bool huge_seams_allow(size_t more) {
-    return load_relaxed(&space.seams) + more <= FREE_SEAMS + huge_mapped_pages() / ZONE_PAGES / 2;
+    return huge_seams() + more <= FREE_SEAMS + huge_mapped_pages() / ZONE_PAGES / 2;
 }
 
 void huge_count_seams(ptrdiff_t change) { atomic_fetch_add(&space.seams, (size_t)change); }

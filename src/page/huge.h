@@ -58,6 +58,9 @@ bool huge_move(char *from, char *to, size_t size);
 bool huge_seams_allow(size_t more);
 void huge_count_seams(ptrdiff_t change);
 
+/* How many there are, of both kinds. */
+size_t huge_seams(void);
+
 /* The first mapped page from `page` on, or 0. */
 size_t huge_next_mapped(size_t page);
 

@@ -152,7 +152,9 @@ static bool collect(struct page_heap *heap, struct run *run, void *context) {
     range.first = max_size(range.first, align_down(range.end - pages, edge));
     if (range_pages(range) < run->pages && !page_heap_can_cut(heap)) return false;
     if (sweep->to == RUN_EXCLUDED) {
-        if (!huge_seams_allow(2)) return false;
+        bool is_long = range_pages(range) >= PAGES(LONG_EXCLUDED);
+        if (!huge_seams_allow(2) && !(is_long && huge_seams() < SEAMS_FOR_LONG_EXCLUDED))
+            return false;
         huge_count_seams(2);
     }
     list_push_back(&sweep->pieces, &page_heap_extract(heap, run, range)->link);

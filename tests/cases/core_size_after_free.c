@@ -1,5 +1,6 @@
 /* Memory that has gone back to the system is not in a core dump. After 400 MiB are freed but for a
-   few blocks and trimmed, under 64 MiB of mappings are writable and not marked to be left out. */
+   few blocks and trimmed, under 64 MiB of mappings are writable and not marked to be left out,
+   or under 96 MiB if those blocks are many. */
 #include "case.h"
 
 static double dumped_mib(void) {
@@ -16,13 +17,17 @@ static double dumped_mib(void) {
     return (double)total / 1024;
 }
 
-int main(void) {
-    static void *blocks[400];
-    for (int i = 0; i < 400; i++) blocks[i] = filled(MIB);
-    for (int i = 0; i < 400; i++)
-        if (i % 20) free(blocks[i]);
+static void free_most(size_t size) {
+    static void *blocks[1600];
+    leave_survivors(blocks, 400 * MIB / size, size, 20);
     malloc_trim(0);
     double dumped = dumped_mib();
-    printf("%.0f MiB would be dumped\n", dumped);
-    return dumped >= 64;
+    printf("blocks of %zu KiB: %.0f MiB would be dumped\n", size / KIB, dumped);
+    REQUIRE(dumped < (size < MIB ? 96 : 64));
+}
+
+int main(void) {
+    const size_t sizes[] = {256 * KIB, 512 * KIB, MIB, 4 * MIB};
+    CHECK_EACH(free_most, sizes);
+    return verdict();
 }
