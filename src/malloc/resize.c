@@ -7,6 +7,7 @@
 #include "central/central.h"
 #include "central/sites.h"
 #include "malloc/thread.h"
+#include "page/clear.h"
 
 #include <string.h>
 
@@ -32,9 +33,13 @@ static void *note_move(const void *block, void *moved, size_t turns) {
     return moved;
 }
 
+/* A block of many pages may hardly have been touched, and its copy stays so. */
 static void *move(void *block, void *target, size_t kept) {
     if (!target) return NULL;
-    memcpy(target, block, kept);
+    if (kept < LEAST_COPIED_LAZILY)
+        memcpy(target, block, kept);
+    else
+        page_copy(target, block, kept);
     general_free(block);
     return target;
 }
@@ -48,12 +53,15 @@ static NOINLINE void *grow_slow(void *block, size_t room, size_t size, size_t ro
     return turns ? note_move(block, target, turns + turns % 2) : target;
 }
 
+_Static_assert(LEAST_COPIED_LAZILY <= SMALL_MOST, "grow_small looks up a class");
+
 /* As two hits, if both stacks allow. */
 static NOINLINE void *grow_small(void *block, struct block_info info, size_t size) {
     size_t roomy = max_size(size, info.size + info.size / 8 + 1);
     struct tcache *cache = self.cache;
     void *target = NULL;
-    if (asymmetric_enter(&cache->lock) && roomy <= SMALL_MOST && info.label && !turns_of(block)) {
+    if (asymmetric_enter(&cache->lock) && roomy <= LEAST_COPIED_LAZILY && info.label &&
+        !turns_of(block)) {
         size_t bin = class_of(roomy);
         if (load_relaxed(&cache->sited_below)) bin = site_bin(bin, self.site % SITE_SLOTS);
         struct stack *from = &cache->stacks[bin],
