@@ -29,20 +29,22 @@ static void consider_starting(size_t size_class, size_t slot) {
     size_t last = load_relaxed(&last_slot[size_class]);
     if (last == slot + 1) return;
     store_relaxed(&last_slot[size_class], (uint16_t)(slot + 1));
-    static atomic_flag starting = ATOMIC_FLAG_INIT;
     static _Atomic unsigned changes;
     if (last && load_relaxed(&changes) < CHANGES_TO_START) add_relaxed(&changes, 1);
-    if (load_relaxed(&changes) < CHANGES_TO_START || central_counts().spans < SITES_LEAST_HEAP ||
-        atomic_flag_test_and_set(&starting))
+    if (load_relaxed(&changes) < CHANGES_TO_START || central_counts().spans < SITES_LEAST_HEAP)
         return;
+
+    /* Others would mix their blocks while they left this to one thread, which may be preempted. Of
+     * two that bring a table, one wastes its own, untouched. */
     size_t table_bytes = (size_t)SITE_SLOTS * SITE_ROW;
-    char *memory = metadata_allocate_lasting(table_bytes + GROUPED_CLASSES * sizeof *groupings);
-    if (!memory) {
-        atomic_flag_clear(&starting);
-        return;
+    if (!load_relaxed(&groupings)) {
+        char *memory = metadata_allocate_lasting(table_bytes + GROUPED_CLASSES * sizeof *groupings);
+        if (!memory) return;
+        struct grouping *none = NULL;
+        atomic_compare_exchange_strong(&groupings, &none,
+                                       (struct grouping *)(memory + table_bytes));
     }
-    atomic_store(&groupings, (struct grouping *)(memory + table_bytes));
-    atomic_store(&site_table, (_Atomic uint8_t *)memory);
+    atomic_store(&site_table, (_Atomic uint8_t *)((char *)atomic_load(&groupings) - table_bytes));
 }
 
 /* The group for a site that has none, or NULL. Once all are in use, a return address that keeps
@@ -53,15 +55,17 @@ static struct group *choose_group(struct grouping *grouping, uint32_t caller, si
     struct group *same = NULL;
     bool several = false;
     for (struct group *group = grouping->groups; group < grouping->groups + opened; group++) {
-        if (now - load_relaxed(&group->missed_at) > STALE_MISSES) return group;
+        /* Another thread may have counted further since `now`. */
+        if ((int32_t)(now - load_relaxed(&group->missed_at)) > STALE_MISSES) return group;
         if (load_relaxed(&group->caller) != caller)
             several = true;
         else if (!same)
             same = group;
     }
     if (opened == COUNT_OF(grouping->groups)) return several ? same : NULL;
-    if (opened >= allowed) return NULL;
-    store_relaxed(&grouping->opened, opened + 1);
+    if (opened >= allowed ||
+        !atomic_compare_exchange_strong(&grouping->opened, &opened, opened + 1))
+        return NULL;
     return &grouping->groups[opened];
 }
 

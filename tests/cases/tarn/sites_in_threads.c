@@ -6,7 +6,18 @@ enum { THREADS = 4 };
 static pthread_barrier_t meeting;
 static size_t block_size;
 
-DEFINE_TASK(shared, malloc(size), free)
+/* No thread frees before all have built. Tasks in turns would be a spike that repeats, whose pages
+ * are kept. */
+static pthread_barrier_t built;
+
+static void free_together(void *block) {
+    static _Thread_local bool waited;
+    if (!waited) pthread_barrier_wait(&built);
+    waited = true;
+    free(block);
+}
+
+DEFINE_TASK(shared, malloc(size), free_together)
 
 static void *work(void *stay) {
     pthread_barrier_wait(&meeting);
@@ -21,6 +32,7 @@ static void run_threads(size_t size, bool stay) {
     double base = anonymous_mib();
     watchdog(PATIENCE);
     block_size = size;
+    pthread_barrier_init(&built, NULL, THREADS);
     pthread_barrier_init(&meeting, NULL, THREADS + 1);
     for (int i = 0; i < THREADS; i++) threads[i] = start_thread(work, stay ? &meeting : NULL);
     pthread_barrier_wait(&meeting);
