@@ -292,5 +292,7 @@ size_t central_purge(enum purge_cause cause, size_t most) {
                                  (size_t)((uint64_t)(wanted / KIB) * own / sparse + 1) * KIB);
     }
     lock_release(&purge_lock);
+    /* For the pages that were released meanwhile, by threads that found the lock taken. */
+    if (cause != PURGE_EVERYTHING) purge_surplus();
     return total;
 }

@@ -327,11 +327,13 @@ static bool is_worth_a_lock(struct surplus surplus) {
                                : PAGES(MOST_DIRTY_FRAGMENTS) / 2);
 }
 
-/* It looks again after each round, for threads that found the lock taken meanwhile. */
+/* It looks again after each round, for threads that found the lock taken meanwhile. They may be
+ * asleep by now, so a large surplus is worth more rounds. */
 void purge_surplus(void) {
-    enum { ROUNDS = 4 };
-    for (unsigned round = 0; round < ROUNDS; round++) {
+    enum { ROUNDS = 4, MOST_ROUNDS = 32 };
+    for (unsigned round = 0; round < MOST_ROUNDS; round++) {
         struct surplus surplus = find_surplus();
+        if (round >= ROUNDS && surplus.whole + surplus.firm < PAGES(DIRTY_FLOOR)) return;
         if (!is_worth_a_lock(surplus) || !lock_try(&purge_lock)) return;
         size_t removed = remove_surplus(surplus);
         lock_release(&purge_lock);
