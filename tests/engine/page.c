@@ -397,6 +397,28 @@ TEST(blocks_get_huge_pages_only_while_their_source_uses_them_densely) {
     assert_false(advised_huge(page_take(0, PAGES(8 * MIB), 1, PAGE_LAZY)));
 }
 
+/* The flags that a source gets once it has cleared so many bytes of a block, and freed it. */
+static unsigned flags_after_clearing(uintptr_t source, size_t cleared) {
+    struct run *run = page_take(0, PAGES(MIB), 1, PAGE_LAZY);
+    run->label = 0;
+    page_mark(run_first(run), run, TAG_LARGE);
+    density_note(source, run, run->start, MIB);
+    density_follow(source, run, run->start, false);
+    memset(run->start, 0, cleared);
+    density_note_free(run);
+    page_mark(run_first(run), run, TAG_NONE);
+    page_release_purged(run);
+    return density_flags(source);
+}
+
+TEST(a_block_that_is_filled_with_zeroes_counts_as_dense) {
+    if (!huge_pages_exist()) return;
+    page_take(0, PAGES(8 * MIB), 1, PAGE_LAZY);
+    assert_int_equal(flags_after_clearing(1, MIB), PAGE_PREFAULT);
+    assert_int_equal(flags_after_clearing(2, MIB / 2), PAGE_LAZY);
+    assert_int_equal(flags_after_clearing(3, 0), PAGE_LAZY);
+}
+
 TEST(huge_pages_can_be_asked_for_everywhere) {
     use_options("huge_pages=on");
     page_take(0, PAGES(8 * MIB), 1, PAGE_LAZY);
@@ -443,6 +465,7 @@ int main(void) {
         fresh_test(free_huge_pages_can_be_unmapped),
         fresh_test(huge_pages_come_with_size_and_go_with_a_purge),
         fresh_test(blocks_get_huge_pages_only_while_their_source_uses_them_densely),
+        fresh_test(a_block_that_is_filled_with_zeroes_counts_as_dense),
         fresh_test(huge_pages_can_be_asked_for_everywhere),
         fresh_test(huge_pages_can_be_turned_off),
     };
