@@ -124,7 +124,9 @@ static bool create_span_and_lock(unsigned shard, size_t bin, unsigned flags) {
     size_t colour = choose_colour(run, size_class);
     if (!dense) {
         size_t index = density_dice() % (run_bytes(run) / size);
-        density_note(size_class, run, run->start + colour * CACHE_LINE + index * size, size);
+        /* The last eighth of a block may be more than was asked for. */
+        density_note(size_class, run, run->start + colour * CACHE_LINE + index * size,
+                     size - size / 8);
     }
 
     struct span *span = span_format(run, size, NULL, NULL);
