@@ -21,8 +21,10 @@
  * and new values. It spares a fast path the atomic stores, which gcc addresses less well. */
 #if defined(__SANITIZE_THREAD__) && !defined(__clang__) /* gcc would move reads to the caller */
 #define UNSYNCHRONISED __attribute__((no_sanitize("thread"), noipa))
+#define UNSYNCHRONISED_INLINE UNSYNCHRONISED __attribute__((unused)) static
 #else
 #define UNSYNCHRONISED __attribute__((no_sanitize("thread")))
+#define UNSYNCHRONISED_INLINE UNSYNCHRONISED static inline
 #endif
 
 #ifdef _WIN32

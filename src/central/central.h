@@ -37,7 +37,7 @@ ALWAYS_INLINE size_t class_index(size_t size_class, size_t offset) {
 /* The label of the block's span, or 0 unless the address plainly starts a block that is out of it
  * and is no survivor. If the span is cut again meanwhile, this either sees the old label, which is
  * right for the block, or finds the block among the survivors. */
-UNSYNCHRONISED static inline unsigned central_plain_label(const void *block) {
+UNSYNCHRONISED_INLINE unsigned central_plain_label(const void *block) {
     const struct span *span = span_of(block);
     unsigned label = atomic_load_explicit(&span->run.label, memory_order_acquire);
     size_t size_class = class_of_bin(label & TAG_BIN_MASK);

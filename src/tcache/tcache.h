@@ -96,7 +96,7 @@ static inline struct stack stack_in(void **array, size_t capacity) {
 }
 
 /* This may also be asked from outside, and is then approximate. */
-UNSYNCHRONISED static inline size_t stack_depth(const struct stack *stack) {
+UNSYNCHRONISED_INLINE size_t stack_depth(const struct stack *stack) {
     size_t room = ((uintptr_t)stack->top - (uintptr_t)stack->full) / sizeof(void *);
     return excess_over(stack->capacity, room);
 }
