@@ -1,4 +1,6 @@
 // Parses 150,000 events, raises an alert for every twenty-fifth, and drops the events.
+/* global Duktape, print */
+/* eslint no-var: off -- Duktape has no let */
 var events = [], alerts = [];
 for (var i = 0; i < 150000; i++) {
   var event = JSON.parse(
