@@ -74,9 +74,11 @@ static void resize(struct tcache *cache, size_t number, size_t capacity) {
     capacity_change(cache, bytes_of(number, old.capacity), bytes_of(number, capacity));
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument
 #define EACH_STACK(cache, number)                                                                  \
     for (size_t number = 0;                                                                        \
          (number = next_bit((cache)->has_array, number, BIN_COUNT)) < BIN_COUNT; number++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Halves the large cache, or one of the next few stacks in turn that has room for over twice as
  * many bytes. */
