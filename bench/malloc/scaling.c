@@ -2,6 +2,8 @@
  * The figure stays level as COUNT grows, unless some cost grows faster than the work. */
 #include "support.h"
 
+#include <sys/prctl.h>
+
 static double per_step(uint64_t start, size_t steps) {
     return (double)(nanoseconds() - start) / (double)steps;
 }
@@ -53,8 +55,10 @@ static double search_holes(size_t count, size_t size) {
 static double small_holes(size_t count) { return search_holes(count, 128); }
 static double large_holes(size_t count) { return search_holes(count, 40 * KIB); }
 
-/* Frees every fourth of `count` untouched blocks, so that no free run can merge with another. */
+/* Frees every fourth of `count` untouched blocks, so that no free run can merge with another.
+ * Huge pages could make the blocks resident, 46 GiB of them, under any allocator. */
 static double scattered_frees(size_t count) {
+    if (prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)) fail("cannot turn huge pages off");
     void **held = must(calloc(count, sizeof *held));
     for (size_t i = 0; i < count; i++) held[i] = must(malloc(600 * KIB));
     uint64_t start = nanoseconds();
