@@ -52,8 +52,9 @@ UNSYNCHRONISED size_t windows_room(const struct windows *windows) {
     return room;
 }
 
-/* NULL for a thread that can have none. */
+/* NULL for a thread that can have none. A window's blocks would get past the sampler. */
 static struct window *own_window(struct arena *arena) {
+    if (arena->sampled) return NULL;
     struct windows *windows = arena->windows;
     unsigned shard = thread_shard();
     if (!thread_index) thread_index_take();
@@ -73,7 +74,7 @@ static struct window *own_window(struct arena *arena) {
 tarn_arena *tarn_arena_local(tarn_arena *handle) {
     struct arena *arena = arena_of(handle);
     int error = errno;
-    struct window *window = arena->windows && !arena->sampled ? own_window(arena) : NULL;
+    struct window *window = arena->windows ? own_window(arena) : NULL;
     errno = error;
     return window ? &window->head : &arena->head;
 }
@@ -81,7 +82,7 @@ tarn_arena *tarn_arena_local(tarn_arena *handle) {
 struct window *windows_plan(struct arena *arena, size_t size, size_t alignment, size_t *bytes) {
     size_t limit = arena->confined ? arena->buffer_size : budget_tightest(&arena->budget);
     size_t most = min_size(limit / WINDOWS_IN_LIMIT, MOST_WINDOW_BYTES);
-    if (arena->sampled || alignment > ALIGNMENT || size > most / WASTED_SHARE) return NULL;
+    if (alignment > ALIGNMENT || size > most / WASTED_SHARE) return NULL;
     struct window *window = own_window(arena);
     if (!window) return NULL;
     size_t *next = &((struct thread_window *)window)->next_bytes;

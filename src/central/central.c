@@ -232,7 +232,7 @@ ALWAYS_INLINE struct span *span_if_of(unsigned shard, const void *block) {
 ALWAYS_INLINE void put_plain(struct homecoming *home, struct span *span, void *block) {
     span_put(span, block);
     span->touched = true;
-    relist_if_due(home, span, 3 * span->free_count >= 2 * span->capacity);
+    relist_if_due(home, span, span_is_sparse_with(span, 0));
 }
 
 static NOINLINE void put_any(struct homecoming *home, struct span *span, void *block) {

@@ -32,8 +32,13 @@ static inline struct bin *central_bin_of(struct central *central, const struct s
     return &load_relaxed(&central->bins)[span_label(span) & TAG_BIN_MASK];
 }
 
+/* Whether two thirds of the usable blocks are free, if so many sixteenths are blocked. */
+static inline bool span_is_sparse_with(const struct span *span, int blocked) {
+    return 24 * span->free_count >= (16 - blocked) * span->capacity;
+}
+
 static inline bool span_is_sparse(const struct span *span) {
-    return 24 * span->free_count >= (16 - span->blocked) * span->capacity;
+    return span_is_sparse_with(span, span->blocked);
 }
 
 static inline bool span_is_empty(const struct span *span) {

@@ -3,8 +3,6 @@
 #include "malloc/thread.h"
 #include "meta/metadata.h"
 
-#include <string.h>
-
 /* A heap that is hardly used is not worth a cache, nor a brief one a deep cache. */
 enum { CALLS_WITHOUT_CACHE = 256, MISSES_WHILE_SHALLOW = 2048 };
 

@@ -3,8 +3,6 @@
 #include "heap/cache.h"
 #include "heap/mixed.h"
 
-#include <string.h>
-
 /* A bin does not list its full spans, so the heap does. */
 size_t heap_spans_take(struct tarn_heap *heap, size_t size_class, void **blocks, size_t count) {
     struct bin *bin = &heap->bins[size_class]->bin;

@@ -71,6 +71,7 @@ static void check_cache(struct tarn_heap *heap, struct heap_cache *cache) {
     ASSERT(!load_relaxed(&cache->lock.busy));
     for (size_t size_class = 1; size_class < CLASS_COUNT; size_class++) {
         struct stack *stack = &cache->stacks[size_class];
+        ASSERT((size_t)(stack->top - stack->full) <= stack->capacity);
         ASSERT(stack->newest == *stack->top && !stack->top[stack_depth(stack)]);
         for (size_t i = 0; i < stack_depth(stack); i++) {
             struct span *span = span_of(stack->top[i]);

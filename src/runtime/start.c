@@ -40,6 +40,7 @@ static void configure(void) {
     page_set_limit(options.limit);
     store_relaxed(&page_settings.retain, options.retain);
     store_relaxed(&page_settings.huge_pages, options.huge_pages);
+    /* So that a short program never maps the code that would find this out. */
     if (!options.guard_sample) self.until_guard = PTRDIFF_MAX;
     if (options.debug) debug_start();
     profile_start_sampling();

@@ -9,6 +9,7 @@ static size_t validate_stack(const struct tcache *cache, size_t number) {
     size_t size_class = class_of_bin(number) % CLASS_COUNT;
     size_t depth = stack_depth(stack);
     ASSERT(!stack->capacity == !(cache->has_array[number / 64] >> number % 64 & 1));
+    ASSERT((size_t)(stack->top - stack->full) <= stack->capacity);
     ASSERT(stack->capacity ? stack->newest == *stack->top && !stack->top[depth] : !stack->newest);
     for (size_t i = 0; i < depth; i++) {
         ASSERT(tag_is_small(page_tag(page_of(stack->top[i]))));
