@@ -22,4 +22,8 @@ void os_checker_ignore_races(const void *start, size_t size);
 void os_checker_note_free(void *object);
 void os_checker_note_reuse(void *object);
 
+/* Unmaps the range through ThreadSanitizer, so that it forgets who wrote there before another
+ * thread is given the address. False without one, or if the range is still mapped. */
+bool os_checker_unmap(void *start, size_t size);
+
 #endif

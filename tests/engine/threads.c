@@ -4,6 +4,7 @@
 
 #include "central/shard.h"
 #include "malloc/thread.h"
+#include "os/memory.h"
 #include "page/page.h"
 #include "runtime/maintenance.h"
 #include "runtime/world.h"
@@ -313,6 +314,28 @@ TEST(threads_end_at_every_stage_and_leave_nothing) {
     assert_int_equal(check_heap().spans, 0);
 }
 
+static char *passed_page;
+
+/* The turns are relaxed, so only the kernel orders the two writes. The second thread takes the
+ * first turn and the last, so none starts or ends, and maps something, while the page is gone. */
+static void *map_in_turn(void *number) {
+    static _Atomic size_t turn;
+    if (number) store_relaxed(&turn, 1);
+    while (load_relaxed(&turn) != 1 + (size_t)number) sched_yield();
+    bool mapped = !number || os_map_at(passed_page, os_page_size);
+    if (mapped) *(volatile char *)passed_page = 1;
+    bool unmapped = mapped && os_unmap(passed_page, os_page_size);
+    store_relaxed(&turn, 2 + (size_t)number);
+    while (load_relaxed(&turn) != 3) sched_yield();
+    assert_true(unmapped);
+    return NULL;
+}
+
+TEST(an_address_passes_between_threads_through_the_kernel) {
+    passed_page = (char *)os_map(3 * os_page_size, 0) + os_page_size;
+    run_together(2, map_in_turn, NULL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         fresh_test(threads_trade_blocks),
@@ -325,6 +348,7 @@ int main(void) {
         fresh_test(a_survey_finds_a_reused_buffer_either_live_or_cached),
         fresh_test(huge_blocks_move_at_once),
         fresh_test(a_lock_excludes),
+        fresh_test(an_address_passes_between_threads_through_the_kernel),
         fresh_test(threads_end_at_every_stage_and_leave_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -77,6 +77,17 @@ static void *reuse(void *index) {
     return NULL;
 }
 
+/* ask: correct threads, whose reports Tarn writes in mappings that come and go. */
+static void *ask(void *index) {
+    for (int round = 0; round < 8; round++) {
+        char text[64];
+        await_turn(round * THREADS + (int)(intptr_t)index);
+        REQUIRE(tarn_stats_metrics(text, sizeof text));
+        end_turn();
+    }
+    return NULL;
+}
+
 /* race: two threads write one block. Their calls of Tarn in between must not hide that. */
 static volatile long *contested;
 
@@ -144,6 +155,7 @@ int main(int argc, char **argv) {
     face = argv[2];
     open_face();
     if (strcmp(argv[1], "reuse") == 0) on_threads(reuse, THREADS);
+    if (strcmp(argv[1], "ask") == 0) on_threads(ask, THREADS);
     if (strcmp(argv[1], "race") == 0) contested = take(), on_threads(race, 2);
     if (strcmp(argv[1], "hold") == 0) on_threads(hold, 1);
     if (strcmp(argv[1], "drop") == 0) on_threads(drop, 1);

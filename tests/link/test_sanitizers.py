@@ -28,6 +28,9 @@ class Sanitizers(unittest.TestCase):
     def test_memory_that_passes_between_threads_is_no_race(self):
         self.expect(None, ["thread"], "reuse", [*FACES, "buffer"])
 
+    def test_reports_from_several_threads_are_no_race(self):
+        self.expect(None, ["thread"], "ask", ["pool"])
+
     def test_a_race_is_found(self):
         self.expect("ThreadSanitizer: data race", ["thread"], "race", FACES)
 

@@ -3,6 +3,7 @@
 #include "base/bits.h"
 #include "os/linux/loader.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +12,7 @@
 /* By these names a sanitizer's malloc is reached even where Tarn's comes first. */
 int sanitizer_memalign(void **, size_t, size_t) IF_PRESENT("__interceptor_posix_memalign");
 void sanitizer_free(void *) IF_PRESENT("__interceptor_free");
+int sanitizer_munmap(void *, size_t) IF_PRESENT("__interceptor_munmap");
 void lsan_ignore(const void *) IF_PRESENT("__lsan_ignore_object");
 void tsan_acquire(void *) IF_PRESENT("__tsan_acquire");
 void tsan_release(void *) IF_PRESENT("__tsan_release");
@@ -80,4 +82,12 @@ void os_checker_note_free(void *object) {
 
 void os_checker_note_reuse(void *object) {
     if (os_checker_is_blind() && tsan_acquire) tsan_acquire(object);
+}
+
+bool os_checker_unmap(void *start, size_t size) {
+    if (!tsan_acquire || !sanitizer_munmap) return false;
+    int saved = errno;
+    bool unmapped = sanitizer_munmap(start, size) == 0;
+    errno = saved;
+    return unmapped;
 }

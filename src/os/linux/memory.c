@@ -1,6 +1,7 @@
 /* Virtual memory on Linux. */
 #include "os/memory.h"
 
+#include "os/checker.h"
 #include "os/linux/syscall.h"
 #include "os/message.h"
 #include "os/process.h"
@@ -83,7 +84,9 @@ void *os_open_space(void) {
     return probe - (uintptr_t)probe / 32;
 }
 
-bool os_unmap(void *start, size_t size) { return !made_to_fail(OS_UNMAP) && unmap(start, size); }
+bool os_unmap(void *start, size_t size) {
+    return !made_to_fail(OS_UNMAP) && (os_checker_unmap(start, size) || unmap(start, size));
+}
 
 /* Some emulators accept the advice and ignore it. */
 static bool purge_and_check(void *start, size_t size) {

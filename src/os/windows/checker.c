@@ -13,3 +13,8 @@ void os_checker_free(void *block) { (void)block; }
 void os_checker_ignore_races(const void *start, size_t size) { (void)start, (void)size; }
 void os_checker_note_free(void *object) { (void)object; }
 void os_checker_note_reuse(void *object) { (void)object; }
+
+bool os_checker_unmap(void *start, size_t size) {
+    (void)start, (void)size;
+    return false;
+}
