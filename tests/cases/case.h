@@ -65,12 +65,31 @@ __attribute__((noreturn)) static inline void skip(const char *reason) {
     _exit(SKIPPED);
 }
 
-static inline void on_alarm(int number) {
-    (void)number;
-    _exit(write(STDOUT_FILENO, "hung\n", 5) == 5 ? 3 : 4);
+static struct {
+    unsigned limit;
+    double start, last; /* in seconds of processor time */
+} watched;
+
+static inline double processor_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
+static inline void on_alarm(int number) {
+    (void)number;
+    double now = processor_seconds();
+    if (now - watched.last < watched.limit / 100.0 || now - watched.start >= watched.limit)
+        _exit(write(STDOUT_FILENO, "hung\n", 5) == 5 ? 3 : 4);
+    watched.last = now;
+    alarm(watched.limit);
+}
+
+/* Ends a case that has stood still for `limit` seconds, or has run for as long. Waiting for a
+   processor on a busy machine does not count. */
 static inline void watchdog(unsigned limit) {
+    watched.limit = limit;
+    watched.start = watched.last = processor_seconds();
     signal(SIGALRM, on_alarm);
     alarm(limit);
 }
