@@ -75,7 +75,8 @@ size_t tarn_set_limit(size_t bytes);
 
 /* Called when the limit or the system refuses a request for `size` bytes, on the thread that made
  * it and with no lock held. It may free memory, and returns true to have the request tried again.
- * It must return, not throw or jump. Its own allocations fail without calling it. */
+ * It must return, not throw or jump. Its own allocations fail without calling it. One that
+ * has just been replaced may still be running on another thread, with its context. */
 typedef bool tarn_limit_callback(size_t size, void *context);
 void tarn_on_limit(tarn_limit_callback *callback, void *context);
 
