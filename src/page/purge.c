@@ -72,10 +72,12 @@ struct run *heap_spare_huge_pages(struct page_heap *heap, struct run *run) {
     return page_heap_extract(heap, run, (struct page_range){whole.end - pages, whole.end});
 }
 
-/* Takes the whole huge pages of a free run of the pool out of the heap, or returns NULL. */
-static struct run *withdraw_for_unmapping(struct run *run, size_t least, bool at_any_cost) {
+/* Takes whole huge pages of a free run of the pool out of the heap, or returns NULL. */
+static struct run *withdraw_for_unmapping(struct run *run, size_t least, size_t most,
+                                          bool at_any_cost) {
     struct page_range whole = range_inner(run_range(run), HUGE_PAGE_PAGES);
     if (range_pages(whole) < least || !page_heap_can_cut(page_pool())) return NULL;
+    whole.first = align_down(whole.end - min_size(range_pages(whole), most), HUGE_PAGE_PAGES);
     bool cheap = !page_is_mapped(whole.first - 1) || !page_is_mapped(whole.end) ||
                  range_pages(whole) >= 2 * PAGES(ZONE_BYTES) || huge_seams_allow(FREE_SEAMS / 2);
     if (!cheap && !at_any_cost) return NULL;
@@ -84,8 +86,9 @@ static struct run *withdraw_for_unmapping(struct run *run, size_t least, bool at
     return run;
 }
 
-static void unmap(struct run *run) {
-    bool gone = huge_unmap(run_range(run));
+/* Returns how many pages have gone. */
+static size_t unmap(struct run *run) {
+    size_t gone = huge_unmap(run_range(run)) ? run->pages : 0;
     lock_acquire(&page_pool()->lock);
     if (gone) {
         page_heap_forget(page_pool(), run);
@@ -94,6 +97,7 @@ static void unmap(struct run *run) {
         page_heap_insert(page_pool(), run, run->state);
     }
     page_heap_unlock(page_pool());
+    return gone;
 }
 
 /* Puts a run in a locked heap. What should then leave that heap is added to the list. */
@@ -103,14 +107,16 @@ static void accept(struct page_heap *heap, struct run *run, enum run_state state
     if (heap != page_pool())
         run = state <= RUN_CLEAN ? heap_spare_huge_pages(heap, run) : NULL;
     else
-        run = state == RUN_CLEAN ? withdraw_for_unmapping(run, PAGES(LEAST_UNMAPPED), false) : NULL;
+        run = state == RUN_CLEAN
+                  ? withdraw_for_unmapping(run, PAGES(LEAST_UNMAPPED), SIZE_MAX, false)
+                  : NULL;
     if (run) list_push_back(leaving, &run->link);
 }
 
 static void unlock_and_pass_on(struct page_heap *heap, struct list *leaving) {
     page_heap_unlock(heap);
     for (struct run *run; (run = list_pop(leaving));)
-        heap == page_pool() ? unmap(run) : pool_accept(run);
+        heap == page_pool() ? (void)unmap(run) : pool_accept(run);
 }
 
 static void accept_and_unlock(struct page_heap *heap, struct run *run, enum run_state state) {
@@ -188,13 +194,33 @@ static bool halve(struct page_heap *heap, struct run *run, struct list *pieces) 
     return true;
 }
 
+static bool collect_for_unmapping(struct page_heap *heap, struct run *run, void *context) {
+    struct sweep *sweep = context;
+    if ((run = withdraw_for_unmapping(run, HUGE_PAGE_PAGES, sweep->wanted, false))) {
+        list_push_back(&sweep->pieces, &run->link);
+        sweep->wanted = excess_over(sweep->wanted, run->pages);
+    }
+    return sweep->wanted && page_heap_can_cut(heap);
+}
+
+/* Locked pages cannot be purged, but the pool can unmap whole huge pages of them. */
+static size_t unmap_locked(enum run_state state, size_t wanted) {
+    struct sweep sweep = {.wanted = wanted};
+    size_t total = 0;
+    page_heap_lock(page_pool());
+    page_heap_each(page_pool(), state, HUGE_PAGE_PAGES, false, collect_for_unmapping, &sweep);
+    page_heap_unlock(page_pool());
+    for (struct run *run; (run = list_pop(&sweep.pieces));) total += unmap(run);
+    return total;
+}
+
 /* Converts about `sweep.wanted` pages of one heap, and returns how many. Runs that the system
  * refuses stay out until the end, so that each is tried once. */
 static size_t sweep_heap(struct page_heap *heap, struct sweep sweep) {
     struct list refused = {0}, leaving = {0};
+    size_t wanted = min_size(sweep.wanted, load_relaxed(&heap->free[sweep.from]));
     size_t total = 0, stuck = 0;
-    sweep.wanted = min_size(sweep.wanted, load_relaxed(&heap->free[sweep.from]));
-    if (!sweep.wanted) return 0;
+    if (!(sweep.wanted = wanted)) return 0;
     for (page_heap_lock(heap); sweep.wanted; page_heap_lock(heap)) {
         struct list done = {0};
         sweep.count = 0;
@@ -223,6 +249,13 @@ static size_t sweep_heap(struct page_heap *heap, struct sweep sweep) {
     }
     for (struct run *run; (run = list_pop(&refused));) page_heap_insert(heap, run, sweep.from);
     page_heap_unlock(heap);
+
+    if (stuck && total < wanted && heap == page_pool() && sweep.from <= RUN_FRESH &&
+        sweep.to == RUN_CLEAN) {
+        size_t gone = unmap_locked(sweep.from, wanted - total);
+        total += gone;
+        if (gone) stuck = 0;
+    }
 
     /* If all of the heap is locked, the next attempt waits until twice as much is free. */
     if (sweep.from < RUN_FRESH) raise_to(&learnt.stuck, total ? stuck : 2 * stuck);
@@ -398,8 +431,9 @@ static bool clear_out(struct page_heap *heap, struct run *run, void *context) {
     struct clearance *clearance = context;
     struct page_range whole = range_inner(run_range(run), HUGE_PAGE_PAGES);
     if (!range_pages(whole) || !page_heap_can_cut(heap)) return page_heap_can_cut(heap);
-    run = heap == page_pool() ? withdraw_for_unmapping(run, HUGE_PAGE_PAGES, clearance->desperate)
-                              : page_heap_extract(heap, run, whole);
+    run = heap == page_pool()
+              ? withdraw_for_unmapping(run, HUGE_PAGE_PAGES, SIZE_MAX, clearance->desperate)
+              : page_heap_extract(heap, run, whole);
     if (run) list_push_back(&clearance->leaving, &run->link);
     return true;
 }

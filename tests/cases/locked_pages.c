@@ -3,11 +3,7 @@
 #include "spike.h"
 
 int main(void) {
-    /* Only a process that may lock this much can run the case. */
-    void *probe = mmap(NULL, 512 * MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mlock2(probe, 512 * MIB, MLOCK_ONFAULT)) skip("not permitted to lock 512 MiB");
-    munmap(probe, 512 * MIB);
-
+    skip_unless_may_lock(512 * MIB);
     double base = rss_before_spike();
     REQUIRE(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
     use_sizes_up_to(64 * KIB);

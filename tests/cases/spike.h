@@ -22,4 +22,10 @@ static inline void *freed_spike(double *base) {
     return pin;
 }
 
+static inline void skip_unless_may_lock(size_t bytes) {
+    void *probe = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mlock2(probe, bytes, MLOCK_ONFAULT)) skip("not permitted to lock enough memory");
+    munmap(probe, bytes);
+}
+
 #endif
