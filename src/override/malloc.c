@@ -99,7 +99,7 @@ EXPORT int mallopt(int parameter, int value) {
     engine_ensure_started();
     if (parameter == TRIM_THRESHOLD) {
         size_t bytes = value < 0 ? SIZE_MAX / 2 : (size_t)value;
-        store_relaxed(&page_settings.retain, bytes > MOST_DIRTY_FIRMLY ? bytes : options.retain);
+        store_relaxed(&page_settings.retain, bytes > DIRTY_FLOOR ? bytes : options.retain);
     }
     return parameter != MOST_FAST_BYTES || (value >= 0 && value <= FAST_BYTES_LIMIT);
 }

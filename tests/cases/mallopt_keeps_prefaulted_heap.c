@@ -17,7 +17,17 @@ static void use_sizes(size_t size) {
     CHECK(added < 4);
 }
 
+static void keep_below_threshold(size_t threshold) {
+    REQUIRE(mallopt(M_TRIM_THRESHOLD, (int)threshold) == 1 && mallopt(M_MMAP_MAX, 0) == 1);
+    size_t prefaulted = threshold - 4 * MIB;
+    double before = anonymous_mib();
+    free(filled(prefaulted));
+    REQUIRE(anonymous_mib() - before >= mib(prefaulted) - 1);
+}
+
 int main(void) {
+    const size_t thresholds[] = {16 * MIB, 40 * MIB, 100 * MIB};
+    CHECK_EACH(keep_below_threshold, thresholds);
     CHECK(mallopt(M_TRIM_THRESHOLD, -1) == 1);
     CHECK(mallopt(M_MMAP_MAX, 0) == 1);
     free(filled(128 * MIB));
