@@ -5,18 +5,18 @@
 #include "page/density.h"
 #include "page/page.h"
 
-/* A zeroed block is never trusted: it may be a table that is hardly touched. */
-static unsigned flags_for(size_t size, bool zeroed, uintptr_t source) {
+/* A zeroed block is never trusted: it may be a table that is hardly touched. Nor may a huge page
+ * make much padding resident. */
+static unsigned flags_for(size_t size, size_t alignment, bool zeroed, uintptr_t source) {
     unsigned flags = size >= TRUSTED_BLOCK && !zeroed ? 0 : density_flags(source);
+    if (alignment > PAGE_BYTES && align_up(size, alignment) - size > size / 8) flags = PAGE_LAZY;
     return zeroed ? flags | PAGE_ZEROED : flags;
 }
 
 /* A block that may move by remapping starts on a huge page. */
-struct large *large_take(unsigned shard, size_t size, size_t alignment, bool zeroed,
-                         uintptr_t source) {
+static struct large *take(unsigned shard, size_t size, size_t alignment, unsigned flags) {
     size_t pages = max_size(pages_for(size), 1);
     size_t least_alignment = size >= LEAST_REMAPPED ? HUGE_PAGE_BYTES : PAGE_BYTES;
-    unsigned flags = flags_for(size, zeroed, source);
     struct large *large = (struct large *)page_take(
         shard, pages, max_size(alignment, least_alignment) / PAGE_BYTES, flags);
     if (!large) return NULL;
@@ -28,9 +28,16 @@ struct large *large_take(unsigned shard, size_t size, size_t alignment, bool zer
     return large;
 }
 
+struct large *large_take(unsigned shard, size_t size, size_t alignment, bool zeroed,
+                         uintptr_t source) {
+    return take(shard, size, alignment, flags_for(size, alignment, zeroed, source));
+}
+
 static struct large *move(unsigned shard, struct large *large, size_t pages, uintptr_t source) {
     struct run *run = &large->run;
-    struct large *moved = large_take(shard, pages * PAGE_BYTES, 1, false, source);
+    size_t size = pages * PAGE_BYTES;
+    struct large *moved =
+        take(shard, size, 1, large->lazy ? PAGE_LAZY : flags_for(size, 1, false, source));
     if (!moved) return NULL;
     moved->owner = large->owner;
     moved->offset = large->offset;
@@ -48,8 +55,13 @@ static struct large *move(unsigned shard, struct large *large, size_t pages, uin
 }
 
 static bool extend(struct large *large, size_t pages) {
-    bool lazy = large->lazy && pages * PAGE_BYTES < TRUSTED_BLOCK;
-    return page_resize(&large->run, pages, lazy ? PAGE_LAZY : 0);
+    return page_resize(&large->run, pages, large->lazy ? PAGE_LAZY : 0);
+}
+
+/* Length alone does not make a block trusted, since its own past is there to be seen. */
+static bool stays_lazy(const struct large *large, size_t size, uintptr_t source) {
+    return density_flags(source) & PAGE_LAZY &&
+           (size < TRUSTED_BLOCK || !density_finds_dense(large_block(large), large->size));
 }
 
 /* Shrinking gives pages back once they are a sixteenth of the run, so tiny steps stay cheap. */
@@ -68,7 +80,7 @@ bool large_resize_in_place(struct large *large, size_t size) {
 struct large *large_resize(unsigned shard, struct large *large, size_t size, uintptr_t source) {
     size_t pages = pages_for(large->offset + size), have = large->run.pages;
     if (pages > have) {
-        if (large->lazy) large->lazy = density_flags(source) & PAGE_LAZY;
+        large->lazy = large->lazy && stays_lazy(large, size, source);
         size_t roomy = clamp_size(have + have / 4, pages, RUN_MOST_BYTES / PAGE_BYTES + 1);
         struct large *grown = extend(large, roomy) ? large : move(shard, large, roomy, source);
         if (!grown && roomy > pages)

@@ -7,7 +7,7 @@
 
 enum { STEP = 4 * KIB };
 
-static bool is_zero(const char *start, size_t size) {
+bool page_is_zero(const char *start, size_t size) {
     return !start[0] && !memcmp(start, start + 1, size - 1);
 }
 
@@ -17,7 +17,7 @@ static void write_lazily(char *to, const char *from, size_t size) {
     size_t stretch = 0;
     for (size_t done = 0, length; done < size; done += length) {
         length = min_size(size - done, STEP - (uintptr_t)(to + done) % STEP);
-        if ((!from || is_zero(from + done, length)) && is_zero(to + done, length)) {
+        if ((!from || page_is_zero(from + done, length)) && page_is_zero(to + done, length)) {
             stretch = 0;
             continue;
         }

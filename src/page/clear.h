@@ -4,6 +4,9 @@
 
 #include "meta/run.h"
 
+/* `size` is not 0. */
+bool page_is_zero(const char *start, size_t size);
+
 /* As memset to zero and memcpy. They only read the OS pages that are zero as they are. */
 void *page_clear(char *start, size_t size);
 void page_copy(char *to, const char *from, size_t size);

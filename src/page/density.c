@@ -2,6 +2,7 @@
 
 #include "base/tuning.h"
 #include "os/memory.h"
+#include "page/clear.h"
 #include "page/huge.h"
 #include "page/page.h"
 
@@ -27,20 +28,26 @@ static struct evidence *evidence_of(uintptr_t source) {
     return &table[source * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SOURCE_BITS)];
 }
 
-/* The first OS page says nothing, since even a sparse block has a header. Of the others, a second
- * word is tried where the first is zero, as many written words are. It is the upper half of
- * eight bytes, since the lower half of a round double is zero. The pages are unevenly spaced, so
- * that writes at a regular stride do not meet them all. */
-static bool is_dense(uintptr_t block, size_t size) {
+/* A second word is tried where the first is zero, as many written words are. It is the upper half
+ * of eight bytes, since the lower half of a round double is zero. */
+static bool seems_zero(const char *start, size_t size) {
+    return !os_word_differs(start, 0) && !os_word_differs(start + align_down(size / 3, 8) + 4, 0);
+}
+
+/* The first OS page says nothing, since even a sparse block has a header. The others that are tried
+ * are unevenly spaced, so that writes at a regular stride do not meet them all. */
+static bool is_dense(const char *block, size_t size, bool (*is_blank)(const char *, size_t)) {
     size_t pages = (size - 1) / os_page_size, samples = min_size(pages, SAMPLES), blank = 0;
     for (size_t i = 0; i < samples && blank <= samples / 4; i++) {
         size_t step = pages / samples;
         size_t offset = (1 + i * pages / samples + (step / 2 + 3 * i) % step) * os_page_size;
-        size_t other = offset + align_down(min_size(size - offset, os_page_size) / 3, 8) + 4;
-        blank += !os_word_differs((void *)(block + offset), 0) &&
-                 !os_word_differs((void *)(block + other), 0);
+        blank += is_blank(block + offset, min_size(size - offset, os_page_size));
     }
     return blank <= samples / 4;
+}
+
+bool density_finds_dense(const char *block, size_t size) {
+    return size > os_page_size && is_automatic() && is_dense(block, size, page_is_zero);
 }
 
 /* Neither lies at an end or in the middle, where a sparse block is most likely to be written. */
@@ -63,7 +70,7 @@ static void look(struct evidence *evidence, uintptr_t block) {
     size_t size = load_relaxed(&evidence->size);
     int score = load_relaxed(&evidence->score);
     store_relaxed(&evidence->block, 0);
-    if (is_dense(block, size) ||
+    if (is_dense((const char *)block, size, seems_zero) ||
         (load_relaxed(&evidence->has_witness) && has_lost_witnesses(block, size)))
         score += score < 1;
     else

@@ -104,6 +104,11 @@ static void note_growth(size_t pages) {
     unreported = 0;
 }
 
+/* The rests of huge pages may fit no request, as between lazy runs. They must not pile up. */
+static bool may_leave_a_rest(const struct page_heap *heap) {
+    return load_relaxed(&heap->free[RUN_FRESH]) <= 2 * HUGE_PAGE_PAGES;
+}
+
 /* A run that ends in a clean huge page takes the rest of it along, until the kernel has been told.
  * That rest then serves later requests as a fresh run. */
 static NOINLINE void finish_clean(struct page_heap *heap, struct request *request) {
@@ -112,7 +117,8 @@ static NOINLINE void finish_clean(struct page_heap *heap, struct request *reques
     struct run *rest = request->cut.rest;
     bool extends = request->huge && clean.end == run_end(request->cut.run) && range_pages(tail) &&
                    clean.first + HUGE_PAGE_PAGES <= tail.end && rest && run_end(rest) >= tail.end &&
-                   range_pages(request->cut.used) + range_pages(clean) <= request->pages;
+                   range_pages(request->cut.used) + range_pages(clean) <= request->pages &&
+                   may_leave_a_rest(heap);
     rest = extends ? page_heap_extract(heap, rest, tail) : NULL;
     if (rest) clean.end = tail.end;
     size_t traffic = range_pages(clean);
@@ -230,9 +236,13 @@ static bool grow_heap(struct page_heap *heap, const struct request *request) {
     return heap_revive(page_pool()) || accept_mapping(huge_map(needed));
 }
 
+static bool shuns_huge_pages(unsigned flags) {
+    return flags & PAGE_LAZY && load_relaxed(&page_settings.huge_pages) != HUGE_PAGES_ON;
+}
+
 static bool may_be_huge(size_t pages, unsigned flags) {
-    enum huge_pages policy = load_relaxed(&page_settings.huge_pages);
-    if (policy == HUGE_PAGES_OFF || (flags & PAGE_LAZY && policy != HUGE_PAGES_ON)) return false;
+    if (load_relaxed(&page_settings.huge_pages) == HUGE_PAGES_OFF || shuns_huge_pages(flags))
+        return false;
     return page_counts().held + pages >= HUGE_PAGE_LEAST_HEAP / PAGE_BYTES && huge_pages_exist();
 }
 
@@ -262,7 +272,8 @@ static NOINLINE void take_slow(struct page_heap *heap, struct request *request, 
 
     /* Threads that run dry together must not open a huge page each, unless the heap is large. */
     bool crowded = frugal && in_shard && load_relaxed(&opening) > page_counts().taken / 4;
-    request->huge = !crowded && may_be_huge(request->pages, request->flags);
+    request->huge = !crowded && (!in_shard || may_leave_a_rest(heap)) &&
+                    may_be_huge(request->pages, request->flags);
     if (request->huge && in_shard && huge_seams_allow(2)) {
         atomic_fetch_add(&opening, whole);
         if (!refill(heap, whole, CLEAN_RUNS, true) && accept_mapping(huge_map(whole)))
@@ -304,7 +315,7 @@ struct run *page_take(unsigned shard, size_t pages, size_t alignment, unsigned f
     size_t number = pages < HUGE_PAGE_PAGES && alignment < HUGE_PAGE_PAGES ? shard : POOL_HEAP;
     struct page_heap *heap = &page_heaps[number];
 
-    unsigned resident = flags & PAGE_LAZY ? USED_RUNS : USED_RUNS | FRESH_RUNS;
+    unsigned resident = shuns_huge_pages(flags) ? USED_RUNS : USED_RUNS | FRESH_RUNS;
     if (admit(&request) && !take_from(heap, &request, resident))
         take_slow(heap, &request, resident);
     discharge(&request);

@@ -30,7 +30,22 @@ static void among_small_blocks(size_t size) {
     require_lazy(with_small_blocks, size, SMALL * SMALL_EACH);
 }
 
+static void in_turns_with_dense_buffers(size_t size) {
+    size_t count = 256 * MIB / size;
+    double base = anonymous_mib();
+    for (size_t i = 0; i < count; i++) {
+        filled(size);
+        char *buffer = malloc(size);
+        REQUIRE(buffer);
+        buffer[0] = 1;
+    }
+    double extra = anonymous_mib() - base - mib(count * size);
+    printf("buffers of %zu KiB in turns: %.0f MiB extra\n", size / KIB, extra);
+    REQUIRE(extra < 16 + mib(count * 3 * os_page()));
+}
+
 int main(void) {
+    CHECK_EACH(in_turns_with_dense_buffers, lazy_sizes);
     CHECK_EACH(after_live_dense_buffers, lazy_sizes);
     CHECK_EACH(after_freed_dense_buffers, lazy_sizes);
     CHECK_EACH(among_small_blocks, lazy_sizes);

@@ -325,12 +325,21 @@ TEST(a_trim_reports_what_it_gave_back) {
     assert_true(holds_only(kept->start, 1, run_bytes(kept)));
 }
 
-TEST(pages_that_cannot_be_purged_are_unmapped_and_not_tried_at_every_release) {
+TEST(pages_that_cannot_be_purged_are_unmapped) {
     fail_os_calls(1 << OS_PURGE);
+    spike();
+    assert_true(page_counts().resident < SPIKE / 4);
+    check_heap();
+}
+
+TEST(pages_that_cannot_be_given_back_are_not_tried_at_every_release) {
+    fail_os_calls(1 << OS_PURGE | 1 << OS_UNMAP);
     spike();
     size_t attempts = os_calls[OS_PURGE];
     for (size_t i = 0; i < 1000; i++) page_release(page_take(0, 4, 1, 0));
     assert_true(os_calls[OS_PURGE] - attempts < 100);
+    assert_int_equal(purge_all(false), 0);
+    fail_os_calls(1 << OS_PURGE);
     assert_true(purge_all(false) >= SPIKE * PAGE_BYTES);
     check_heap();
 }
@@ -422,7 +431,9 @@ TEST(a_block_that_is_filled_with_zeroes_counts_as_dense) {
 TEST(huge_pages_can_be_asked_for_everywhere) {
     use_options("huge_pages=on");
     page_take(0, PAGES(8 * MIB), 1, PAGE_LAZY);
-    assert_int_equal(advised_huge(page_take(0, 8, 1, PAGE_LAZY)), huge_pages_exist());
+    for (size_t i = 0; i < 200; i++)
+        assert_int_equal(advised_huge(page_take(0, 8, 1, PAGE_LAZY)), huge_pages_exist());
+    assert_true(page_counts().dirty < HUGE_PAGE_PAGES);
 }
 
 TEST(huge_pages_can_be_turned_off) {
@@ -460,7 +471,8 @@ int main(void) {
         fresh_test(retain_sets_what_is_kept),
         fresh_test(dirty_pages_keep_within_the_limit),
         fresh_test(a_trim_reports_what_it_gave_back),
-        fresh_test(pages_that_cannot_be_purged_are_unmapped_and_not_tried_at_every_release),
+        fresh_test(pages_that_cannot_be_purged_are_unmapped),
+        fresh_test(pages_that_cannot_be_given_back_are_not_tried_at_every_release),
         fresh_test(a_trim_leaves_free_runs_out_of_core_dumps_until_they_are_used),
         fresh_test(free_huge_pages_can_be_unmapped),
         fresh_test(huge_pages_come_with_size_and_go_with_a_purge),
