@@ -40,6 +40,11 @@
 /* From this size on, realloc skips the blank pages of a block that it copies. */
 #define LEAST_COPIED_LAZILY (16 * KIB)
 
+/* A buffer that realloc keeps shrinking and growing is spared the shrinking after one turn for each
+ * so many bytes that its thread has spared before. A million turns can then pin about 12 MiB in
+ * buffers of 64 KiB. */
+#define SPARED_FOR_A_TURN KIB
+
 /* A block this long moves by remapping. For shorter ones, copying onto dirty pages is faster. */
 #define LEAST_REMAPPED (32 * MIB)
 

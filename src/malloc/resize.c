@@ -4,6 +4,7 @@
 #include "malloc/general.h"
 
 #include "base/failure.h"
+#include "base/tuning.h"
 #include "central/central.h"
 #include "central/sites.h"
 #include "malloc/thread.h"
@@ -15,10 +16,12 @@
  * it has changed direction, which is odd after shrinking. */
 enum { TURNS_OF_A_SEESAW = 4 };
 
+static size_t slot_of(const void *block) {
+    return (size_t)((uintptr_t)block * UINT64_C(0x9e3779b97f4a7c15) >> 32) % RESIZE_SLOTS;
+}
+
 static uintptr_t *history_of(const void *block) {
-    struct tcache *cache = self.cache;
-    return &cache->resized[((uintptr_t)block * UINT64_C(0x9e3779b97f4a7c15) >> 32) %
-                           COUNT_OF(cache->resized)];
+    return &self.cache->resizes.turns[slot_of(block)];
 }
 
 static size_t turns_of(const void *block) {
@@ -31,6 +34,28 @@ static void *note_move(const void *block, void *moved, size_t turns) {
     if (turns_of(block)) *history_of(block) = 0;
     *history_of(moved) = (uintptr_t)moved + turns;
     return moved;
+}
+
+static void *note_shrunk(const void *block, void *moved) {
+    return note_move(block, moved, min_size(turns_of(block) | 1, TURNS_OF_A_SEESAW - 1));
+}
+
+static void *note_grown(const void *block, void *moved, size_t turns) {
+    return turns ? note_move(block, moved, turns + turns % 2) : moved;
+}
+
+/* Whether a seesaw may keep its room. It may stay small for good at any turn, and nobody would take
+ * the room back. So the more a thread has spared, the more turns it takes to spare the next. */
+static bool is_spared(const void *block, size_t room) {
+    struct resizes *resizes = &self.cache->resizes;
+    if (resizes->spared[slot_of(block)] == (uintptr_t)block) return true;
+    if (turns_of(block) != TURNS_OF_A_SEESAW ||
+        ++resizes->waited < resizes->spared_bytes / SPARED_FOR_A_TURN)
+        return false;
+    resizes->waited = 0;
+    resizes->spared_bytes += room;
+    resizes->spared[slot_of(block)] = (uintptr_t)block;
+    return true;
 }
 
 /* A block of many pages may hardly have been touched, and its copy stays so. */
@@ -49,8 +74,7 @@ static NOINLINE void *grow_slow(void *block, size_t room, size_t size, size_t ro
     thread_tick();
     void *target = general_allocate(roomy, 1, false);
     if (unlikely(!target) && size < roomy) target = general_allocate(size, 1, false);
-    target = move(block, target, room);
-    return turns ? note_move(block, target, turns + turns % 2) : target;
+    return note_grown(block, move(block, target, room), turns);
 }
 
 _Static_assert(LEAST_COPIED_LAZILY <= SMALL_MOST, "grow_small looks up a class");
@@ -77,19 +101,21 @@ static NOINLINE void *grow_small(void *block, struct block_info info, size_t siz
 
 /* Shrinking cannot fail: without memory, the block stays. */
 static NOINLINE void *shrink_by_moving(void *block, size_t size) {
-    size_t turns = turns_of(block);
-    if (turns == TURNS_OF_A_SEESAW) return block;
     int saved = errno;
     void *moved = move(block, general_allocate(size, 1, false), size);
     errno = saved;
-    return moved ? note_move(block, moved, turns | 1) : block;
+    return moved ? note_shrunk(block, moved) : block;
+}
+
+static NOINLINE void *shrink_small(void *block, size_t room, size_t size) {
+    return is_spared(block, room) ? block : shrink_by_moving(block, size);
 }
 
 static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
     struct large *large = general_large_of(block, tag), *resized;
     if (size > RUN_MOST_BYTES) return out_of_memory();
     size_t room = run_bytes(&large->run), turns = turns_of(block);
-    if (size < large->size && turns == TURNS_OF_A_SEESAW && room <= LEAST_UNMAPPED) return block;
+    if (size < large->size && room <= LEAST_UNMAPPED && is_spared(block, room)) return block;
     if (size < large->size && size <= SMALL_MOST && general_is_worth_shrinking(room, size)) {
         void *moved = shrink_by_moving(block, size);
         if (moved != block) return moved;
@@ -101,15 +127,16 @@ static NOINLINE void *resize_large(void *block, unsigned tag, size_t size) {
         if (!maintenance_make_room(size, attempt++)) break;
     general_count_slack(resized ? resized : large, 1);
     if (!resized) return out_of_memory();
-    if (run_bytes(&resized->run) < room) return note_move(block, block, turns | 1);
-    if (run_bytes(&resized->run) == room || !turns) return large_block(resized);
-    return note_move(block, large_block(resized), turns + turns % 2);
+    if (run_bytes(&resized->run) < room) return note_shrunk(block, block);
+    if (run_bytes(&resized->run) == room) return large_block(resized);
+    return note_grown(block, large_block(resized), turns);
 }
 
 ALWAYS_INLINE void *resize_small(void *block, struct block_info info, size_t size) {
     if (unlikely(block_is_marked(block))) misuse_double_free(block);
     if (size > info.size) return grow_small(block, info, size);
-    return general_is_worth_shrinking(info.size, size) ? shrink_by_moving(block, size) : block;
+    return general_is_worth_shrinking(info.size, size) ? shrink_small(block, info.size, size)
+                                                       : block;
 }
 
 static NOINLINE void *resize_other(void *block, unsigned tag, size_t size) {

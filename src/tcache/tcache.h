@@ -37,6 +37,13 @@ struct gates {
     size_t tag;         /* of the shard whose blocks `free` may push */
 };
 
+/* What malloc/resize.c remembers of blocks that go back and forth, by a hash of their addresses. */
+enum { RESIZE_SLOTS = 16 };
+struct resizes {
+    uintptr_t turns[RESIZE_SLOTS], spared[RESIZE_SLOTS];
+    size_t spared_bytes, waited;
+};
+
 /* Caches are never freed, and only the parts that are used become resident. */
 struct tcache {
     struct asymmetric_lock lock;
@@ -58,7 +65,7 @@ struct tcache {
     struct table_node node; /* by its owner, whose key is 0 while it has none */
     struct tcache *next_vacant;
 
-    uintptr_t resized[16]; /* see malloc/resize.c */
+    struct resizes resizes;
     struct stagger stagger;
     struct large_cache large;
     _Alignas(CACHE_LINE) struct stack stacks[BIN_COUNT];

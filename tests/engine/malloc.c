@@ -4,6 +4,7 @@
 #include "central/shard.h"
 #include "malloc/thread.h"
 #include "os/barrier.h"
+#include "page/huge.h"
 #include "page/page.h"
 #include "runtime/maintenance.h"
 #include "runtime/world.h"
@@ -238,14 +239,34 @@ TEST(a_buffer_that_goes_back_and_forth_stops_moving) {
     churn(48, 50, 10);
     for (size_t longer = 1000; longer < 4 * MIB; longer *= 3) {
         char *block = filled(longer, 1), *settled = NULL;
-        for (size_t turn = 0; turn < 20; turn++) {
+        size_t patience =
+            10 + 2 * (longer / SPARED_FOR_A_TURN); /* those before it add up to less */
+        for (size_t turn = 0; turn < patience + 10; turn++) {
             block = tarn_realloc(block, turn % 2 ? longer : longer / 3);
-            if (turn == 10) settled = block;
+            if (turn == patience) settled = block;
             assert_true(!settled || (block == settled && tarn_usable_size(block) >= longer));
         }
         assert_true(holds_only(block, 1, longer / 3));
         assert_true(tarn_usable_size(tarn_realloc(filled(longer, 1), longer / 3)) < longer / 2);
     }
+}
+
+TEST(other_blocks_that_shrink_do_not_unsettle_such_a_buffer) {
+    churn(48, 50, 10);
+    char *block = NULL;
+    for (size_t turn = 0; turn <= 10; turn++) block = tarn_realloc(block, turn % 2 ? 100 : 9000);
+    for (size_t turn = 0; turn < 1000; turn++) {
+        assert_non_null(tarn_realloc(tarn_malloc(400), 100));
+        assert_ptr_equal(tarn_realloc(block, turn % 2 ? 9000 : 100), block);
+    }
+}
+
+TEST(a_block_that_grows_long_gets_huge_pages_if_it_was_written) {
+    if (!huge_pages_exist()) return;
+    char *sparse = tarn_calloc(1, 8 * MIB), *dense = tarn_calloc(1, 8 * MIB);
+    for (size_t at = 1234; at < 8 * MIB; at += os_page_size) dense[at] = 1;
+    assert_false(has_vm_flag((char *)tarn_realloc(sparse, 24 * MIB) + 16 * MIB, " hg"));
+    assert_true(has_vm_flag((char *)tarn_realloc(dense, 24 * MIB) + 16 * MIB, " hg"));
 }
 
 static void move_a_huge_block(void) {
@@ -457,6 +478,8 @@ int main(void) {
         fresh_test(growing_in_small_steps_moves_seldom),
         fresh_test(shrinking_gives_pages_back_and_needs_no_memory),
         fresh_test(a_buffer_that_goes_back_and_forth_stops_moving),
+        fresh_test(other_blocks_that_shrink_do_not_unsettle_such_a_buffer),
+        fresh_test(a_block_that_grows_long_gets_huge_pages_if_it_was_written),
         fresh_test(a_huge_block_moves_by_remapping),
         fresh_test(a_huge_block_moves_by_copying_if_it_must),
         fresh_test(a_huge_calloc_touches_nothing_even_on_used_pages),
