@@ -20,6 +20,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/times.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -66,30 +67,31 @@ __attribute__((noreturn)) static inline void skip(const char *reason) {
 }
 
 static struct {
-    unsigned limit;
-    double start, last; /* in seconds of processor time */
+    unsigned seconds;
+    clock_t limit, start, last; /* in ticks of processor time */
 } watched;
 
-static inline double processor_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+static inline clock_t processor_ticks(void) {
+    struct tms used;
+    times(&used);
+    return used.tms_utime + used.tms_stime;
 }
 
 static inline void on_alarm(int number) {
     (void)number;
-    double now = processor_seconds();
-    if (now - watched.last < watched.limit / 100.0 || now - watched.start >= watched.limit)
+    clock_t now = processor_ticks();
+    if (now - watched.last <= watched.limit / 100 || now - watched.start >= watched.limit)
         _exit(write(STDOUT_FILENO, "hung\n", 5) == 5 ? 3 : 4);
     watched.last = now;
-    alarm(watched.limit);
+    alarm(watched.seconds);
 }
 
 /* Ends a case that has stood still for `limit` seconds, or has run for as long. Waiting for a
    processor on a busy machine does not count. */
 static inline void watchdog(unsigned limit) {
-    watched.limit = limit;
-    watched.start = watched.last = processor_seconds();
+    watched.seconds = limit;
+    watched.limit = (clock_t)limit * sysconf(_SC_CLK_TCK);
+    watched.start = watched.last = processor_ticks();
     signal(SIGALRM, on_alarm);
     alarm(limit);
 }
