@@ -5,9 +5,9 @@
 #include "meta/metadata.h"
 #include "os/memory.h"
 #include "os/roots.h"
+#include "page/clear.h"
 
 #include <errno.h>
-#include <string.h>
 
 #define WORD sizeof(uintptr_t)
 
@@ -100,7 +100,7 @@ static uintptr_t skip_untouched(struct census *census, uintptr_t start, uintptr_
         count = min_size(most, (top - align_down(start, os_page_size)) / os_page_size);
         uintptr_t bottom = top - count * os_page_size;
         if (!os_resident((void *)bottom, top - bottom, pages)) return end;
-        if (!*pages && memcmp(pages, pages + 1, count - 1) == 0) count = 0;
+        if (page_is_zero((char *)pages, count)) count = 0;
         while (count && !(pages[count - 1] & 1)) count--;
         if (count) return min_size(end, bottom + count * os_page_size);
         end = bottom;

@@ -21,8 +21,7 @@ static inline unsigned density_flags(uintptr_t source) {
     return density_flags_in_batch(source, NULL, 0);
 }
 
-/* Judges one block by itself. The caller may read it, as realloc may, so whole OS pages are tried.
- */
+/* Judges one block that the caller may read, as realloc may, and so tries whole OS pages. */
 bool density_finds_dense(const char *block, size_t size);
 
 /* A number that looks random. Which blocks are looked at depends on it, so that a source whose

@@ -194,23 +194,33 @@ static bool halve(struct page_heap *heap, struct run *run, struct list *pieces) 
     return true;
 }
 
-static bool collect_for_unmapping(struct page_heap *heap, struct run *run, void *context) {
-    struct sweep *sweep = context;
-    if ((run = withdraw_for_unmapping(run, HUGE_PAGE_PAGES, sweep->wanted, false))) {
-        list_push_back(&sweep->pieces, &run->link);
-        sweep->wanted = excess_over(sweep->wanted, run->pages);
-    }
-    return sweep->wanted && page_heap_can_cut(heap);
+struct clearance {
+    size_t wanted;
+    bool desperate;
+    struct list leaving;
+};
+
+static bool clear_out(struct page_heap *heap, struct run *run, void *context) {
+    struct clearance *clearance = context;
+    struct page_range whole = range_inner(run_range(run), HUGE_PAGE_PAGES);
+    if (!range_pages(whole) || !page_heap_can_cut(heap)) return page_heap_can_cut(heap);
+    run = heap == page_pool() ? withdraw_for_unmapping(run, HUGE_PAGE_PAGES, clearance->wanted,
+                                                       clearance->desperate)
+                              : page_heap_extract(heap, run, whole);
+    if (!run) return true;
+    list_push_back(&clearance->leaving, &run->link);
+    clearance->wanted = excess_over(clearance->wanted, run->pages);
+    return clearance->wanted;
 }
 
 /* Locked pages cannot be purged, but the pool can unmap whole huge pages of them. */
 static size_t unmap_locked(enum run_state state, size_t wanted) {
-    struct sweep sweep = {.wanted = wanted};
+    struct clearance clearance = {.wanted = wanted};
     size_t total = 0;
     page_heap_lock(page_pool());
-    page_heap_each(page_pool(), state, HUGE_PAGE_PAGES, false, collect_for_unmapping, &sweep);
+    page_heap_each(page_pool(), state, HUGE_PAGE_PAGES, false, clear_out, &clearance);
     page_heap_unlock(page_pool());
-    for (struct run *run; (run = list_pop(&sweep.pieces));) total += unmap(run);
+    for (struct run *run; (run = list_pop(&clearance.leaving));) total += unmap(run);
     return total;
 }
 
@@ -422,27 +432,11 @@ void purge_idle(unsigned periods) {
 
 /* On request */
 
-struct clearance {
-    bool desperate;
-    struct list leaving;
-};
-
-static bool clear_out(struct page_heap *heap, struct run *run, void *context) {
-    struct clearance *clearance = context;
-    struct page_range whole = range_inner(run_range(run), HUGE_PAGE_PAGES);
-    if (!range_pages(whole) || !page_heap_can_cut(heap)) return page_heap_can_cut(heap);
-    run = heap == page_pool()
-              ? withdraw_for_unmapping(run, HUGE_PAGE_PAGES, SIZE_MAX, clearance->desperate)
-              : page_heap_extract(heap, run, whole);
-    if (run) list_push_back(&clearance->leaving, &run->link);
-    return true;
-}
-
 /* Sends a shard's whole huge pages to the pool, or unmaps the pool's. Those that are still dirty
  * are locked, and unmapping is the only way to give them back. */
 static void clear_heap(struct page_heap *heap, bool desperate) {
     for (size_t before = SIZE_MAX;;) {
-        struct clearance clearance = {.desperate = desperate};
+        struct clearance clearance = {.wanted = SIZE_MAX, .desperate = desperate};
         page_heap_lock(heap);
         size_t left = load_relaxed(&heap->free[RUN_CLEAN]) + load_relaxed(&heap->free[RUN_DIRTY]);
         if (left < before) {

@@ -2,11 +2,10 @@
  */
 #include "os/memory.h"
 #include "os/message.h"
+#include "page/clear.h"
 #include "page/heap.h"
 #include "page/huge.h"
 #include "page/page.h"
-
-#include <string.h>
 
 struct sums {
     size_t mapped;
@@ -21,7 +20,7 @@ static void validate_zero(const struct run *run) {
     for (const char *at = run->start; at < run->start + run_bytes(run); at += step) {
         unsigned char resident = 1;
         os_resident((void *)align_down((uintptr_t)at, os_page_size), os_page_size, &resident);
-        ASSERT(!(resident & 1) || (!at[0] && !memcmp(at, at + 1, step - 1)));
+        ASSERT(!(resident & 1) || page_is_zero(at, step));
     }
 }
 

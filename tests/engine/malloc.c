@@ -239,8 +239,8 @@ TEST(a_buffer_that_goes_back_and_forth_stops_moving) {
     churn(48, 50, 10);
     for (size_t longer = 1000; longer < 4 * MIB; longer *= 3) {
         char *block = filled(longer, 1), *settled = NULL;
-        size_t patience =
-            10 + 2 * (longer / SPARED_FOR_A_TURN); /* those before it add up to less */
+        /* The buffers before this one add up to less than it. */
+        size_t patience = 10 + 2 * (longer / SPARED_FOR_A_TURN);
         for (size_t turn = 0; turn < patience + 10; turn++) {
             block = tarn_realloc(block, turn % 2 ? longer : longer / 3);
             if (turn == patience) settled = block;
